@@ -1,0 +1,21 @@
+"""The `uvr` command. Commands import their work when they run, so that `--help` answers at once."""
+
+import click
+
+from uvr_core.errors import UvrError
+
+
+class Commands(click.Group):
+    """Prints a user's mistake as a message, without a traceback."""
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except UvrError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=Commands)
+@click.version_option(package_name="uvr")
+def main() -> None:
+    """Train, gate and serve a store ranker for each country of a delivery marketplace."""

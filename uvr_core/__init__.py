@@ -1,0 +1,1 @@
+"""The Universal Venue Ranker in plain Python. Nothing here imports Flyte."""

@@ -1,0 +1,1 @@
+"""The transformer over purchase histories. Needs only torch and numpy."""

@@ -1,0 +1,32 @@
+# The countries that `retrain_all` and `uvr simulate --countries all` cover by default, with their time zones.
+# Any other country works once the config gives its `timezone`.
+ALB: Europe/Tirane
+AUT: Europe/Vienna
+AZE: Asia/Baku
+BGR: Europe/Sofia
+CYP: Asia/Nicosia
+CZE: Europe/Prague
+DEU: Europe/Berlin
+DNK: Europe/Copenhagen
+EST: Europe/Tallinn
+FIN: Europe/Helsinki
+GEO: Asia/Tbilisi
+GRC: Europe/Athens
+HRV: Europe/Zagreb
+HUN: Europe/Budapest
+ISL: Atlantic/Reykjavik
+ISR: Asia/Jerusalem
+JPN: Asia/Tokyo
+KAZ: Asia/Almaty
+LTU: Europe/Vilnius
+LUX: Europe/Luxembourg
+LVA: Europe/Riga
+MLT: Europe/Malta
+NOR: Europe/Oslo
+POL: Europe/Warsaw
+ROU: Europe/Bucharest
+SRB: Europe/Belgrade
+SVK: Europe/Bratislava
+SVN: Europe/Ljubljana
+SWE: Europe/Stockholm
+UZB: Asia/Tashkent

@@ -1,0 +1,1 @@
+"""Reading, checking and indexing a country's logs."""

@@ -1,0 +1,1 @@
+"""MRR, the promotion gate and the run report."""

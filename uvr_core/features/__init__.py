@@ -1,0 +1,1 @@
+"""Ranker features, each defined once for training and serving."""

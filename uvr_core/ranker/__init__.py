@@ -1,0 +1,1 @@
+"""The CatBoost ranker: training rows, labels, weights and fitting."""

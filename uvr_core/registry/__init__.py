@@ -1,0 +1,1 @@
+"""Model bundles, MLflow runs and promotion."""

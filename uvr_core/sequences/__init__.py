@@ -1,0 +1,1 @@
+"""Histories and slates as flat arrays with offsets. Needs only numpy."""

@@ -1,0 +1,1 @@
+"""The online store and the ranking service."""

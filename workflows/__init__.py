@@ -1,0 +1,1 @@
+"""The Flyte graphs and launch plans."""
