@@ -43,15 +43,11 @@ class Clock:
         zone = ZoneInfo(self.timezone)
         quarters, position = np.unique(instants // _QUARTER, return_inverse=True)
         starts = (datetime.fromtimestamp(seconds, zone) for seconds in (quarters * 900).tolist())
-        fields = [
-            (t.toordinal(), t.isocalendar().week, t.weekday() * 1440 + t.hour * 60 + t.minute) for t in starts
-        ]
+        fields = [(t.toordinal(), t.isocalendar().week, t.weekday() * 1440 + t.hour * 60 + t.minute) for t in starts]
         day, week, minute = np.array(fields, dtype=np.int32).reshape(-1, 3)[position].T
         return Calendar(day, week.astype(np.int8), (minute + instants % _QUARTER // MINUTE).astype(np.int16))
 
     def midnights_before(self, instants: np.ndarray) -> np.ndarray:
         """The start of each instant's local day."""
         days, position = np.unique(self.calendar(instants).day, return_inverse=True)
-        return np.array([self.midnight(date.fromordinal(day)) for day in days.tolist()], dtype=np.int64)[
-            position
-        ]
+        return np.array([self.midnight(date.fromordinal(day)) for day in days.tolist()], dtype=np.int64)[position]

@@ -118,9 +118,7 @@ def resolve_config(document: dict[str, Any], country: str, source: str = "the co
 def check_country_code(code: object, prefix: str = "") -> None:
     """A code becomes part of paths, model names and search filters, so its alphabet is small."""
     if not isinstance(code, str) or not re.fullmatch(r"[A-Z][A-Z0-9_]{1,15}", code):
-        raise ConfigError(
-            f"{prefix}{code!r} is not a country code: use capitals, digits and _, such as 'FIN'"
-        )
+        raise ConfigError(f"{prefix}{code!r} is not a country code: use capitals, digits and _, such as 'FIN'")
 
 
 def _mapping(value: object, where: str) -> dict[str, Any]:

@@ -53,9 +53,7 @@ class Manifest(BaseModel):
     digest: str  # of the content that training can see, whatever the files' format, order or later rows
     has_slates: bool
     has_dated_stores: bool  # whether `stores` has valid_from
-    store_columns: list[
-        str
-    ]  # numeric columns of `stores`: rating, price_level, assortment_size and further ones
+    store_columns: list[str]  # numeric columns of `stores`: rating, price_level, assortment_size and further ones
     slate_columns: list[str]  # delivery_price where logged, and the config's slate_features
     rows: dict[str, int]  # by table, as kept
     notices: list[Notice]
@@ -99,9 +97,7 @@ class Logs:
     @cached_property
     def funnel(self) -> pl.DataFrame:
         """Empty without logged slates."""
-        return self._logged(
-            "funnel", dict.fromkeys(("day", "store", "impressions", "clicks", "purchases"), pl.Int32)
-        )
+        return self._logged("funnel", dict.fromkeys(("day", "store", "impressions", "clicks", "purchases"), pl.Int32))
 
     def slates(self, day: date) -> pl.DataFrame:
         """The candidates of the sessions that began on `day`, by session and then store."""

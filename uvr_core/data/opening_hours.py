@@ -1,4 +1,4 @@
-"""Opening hours, in a subset of OpenStreetMap's syntax: `24/7`, `11:00-22:00`, `Mo-Fr 11:00-14:00,17:00-01:00; Su off`."""
+"""Opening hours in a subset of OpenStreetMap's syntax: `24/7`, `11:00-22:00`, `Mo-Fr 11:00-01:00; Su off`."""
 
 import re
 from functools import lru_cache
