@@ -29,6 +29,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
@@ -80,6 +81,10 @@ class Logs:
     @cached_property
     def stores(self) -> pl.DataFrame:
         return pl.read_parquet(self.folder / "stores.parquet")
+
+    @cached_property
+    def store_domains(self) -> np.ndarray:
+        return self.stores.unique("store").sort("store")["domain"].to_numpy()
 
     @cached_property
     def orders(self) -> pl.DataFrame:

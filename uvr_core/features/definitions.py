@@ -1,0 +1,157 @@
+"""The ranker's features, in the paper's four groups. Each maps candidates to one value apiece, NaN if unknown.
+
+Bundles refer to features by name, so a released name keeps its meaning: a changed definition takes a new one.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from uvr_core.clock import DAY
+from uvr_core.features.candidates import Candidates
+from uvr_core.features.statistics import AREA_RESOLUTIONS
+from uvr_core.geo import EARTH_RADIUS_KM, distance_km
+from uvr_core.sequences.events import parent_cells
+from uvr_core.sequences.ragged import owners
+
+Feature = Callable[[Candidates], np.ndarray]
+
+
+def _log_probability(c: Candidates) -> np.ndarray:
+    """The logit less its slate's log-sum-exp: a raw one has an offset for each session, which trees do notice."""
+    logits = c.slate_logits.astype(np.float64)
+    return np.log(c.slate_share(np.exp(logits - c.slate_max(logits)[c.batch.session])))
+
+
+CLASSIFIER: dict[str, Feature] = {
+    "logit": lambda c: c.slate_logits[c.rows],
+    "logit_normalised": _log_probability,
+}
+
+
+_STATISTICS = (
+    *("share_2d", "share_10d", "recent_share", "lifetime_share", "trial_share", "cold_start_share"),
+    *("retention", "reorder_rate", "conversion_rate", "click_rate", "mean_basket"),
+    *("days_since_last_order", "days_since_first_order"),
+)
+
+STORE: dict[str, Feature] = {f"store_{name}": partial(Candidates.statistic, name=name) for name in _STATISTICS} | {
+    "store_trend": lambda c: (c.statistic("share_10d") + 1e-4) / (c.statistic("lifetime_share") + 1e-4),
+}
+
+
+def _area_share(c: Candidates, links: str, level: int) -> np.ndarray:
+    sessions = len(c.batch)
+    return c.linked(links, np.arange(sessions), parent_cells(c.batch.context.cell, level), np.ones(sessions))
+
+
+def _gravity(c: Candidates) -> np.ndarray:
+    """The candidate's share of the slate's trial popularity over distance."""
+    popularity = c.market.statistics.stores["trial_share"][c.listing_of(c.batch.store)]
+    return c.slate_share((popularity + 1e-5) / (c.slate_km + 0.5) ** 1.5)
+
+
+def _customer_reach_km(c: Candidates) -> np.ndarray:
+    """The root mean square of the store's delivery distances."""
+    cosine = np.einsum("ij,ij->i", c.statistic("customer_centre"), c.market.catalogue.places[c.listing])
+    return EARTH_RADIUS_KM * np.sqrt(np.maximum(2 - 2 * cosine, 0))
+
+
+def _lift(c: Candidates, name: str, slot: np.ndarray) -> np.ndarray:
+    return c.market.statistics.stores[name][c.listing, slot[c.session]]
+
+
+CONTEXT: dict[str, Feature] = {
+    "distance_km": lambda c: c.km,
+    "distance_rank": lambda c: c.slate_rank(c.slate_km),
+    "distance_over_reach": lambda c: c.km / (_customer_reach_km(c) + 0.5),
+    "km_from_customers": lambda c: distance_km(c.statistic("customer_centre"), c.here[c.session]),
+    "popularity_over_distance": _gravity,
+    "hour": lambda c: c.batch.context.hour[c.session],
+    "hour_lift": lambda c: _lift(c, "hour_lift", c.batch.context.hour),
+    "weekday_lift": lambda c: _lift(c, "weekday_lift", c.batch.context.weekday),
+    **{
+        f"{links}_{level}_share": partial(_area_share, links=f"{links}_{level}", level=level)
+        for links in ("area", "area_trials")
+        for level in AREA_RESOLUTIONS
+    },
+}
+
+
+def _of_user(measure: Feature) -> Feature:
+    """A feature from one value for each session."""
+    return lambda c: measure(c)[c.session]
+
+
+def _usual_km(c: Candidates) -> np.ndarray:
+    return np.exp(c.past.mean(np.log(distance_km(c.past.places, c.past_store_places) + 0.2)))
+
+
+def _domain_share(c: Candidates) -> np.ndarray:
+    domain = c.market.catalogue.numbers["domain"][c.listing_of(c.past.store)]
+    # An unlisted store's domain is unknown to serving.
+    listed = ~np.isnan(c.past_store_places[:, 0])
+    return c.past.mean(np.where(listed, domain == c.batch.domain[c.past.session], np.nan))
+
+
+def _follows_last_store(c: Candidates) -> np.ndarray:
+    last = c.past.orders_ago == 0
+    return c.linked("transitions", c.past.session[last], c.past.store[last], np.ones(last.sum()))
+
+
+def _clicks(c: Candidates, half_life_days: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    session = owners(c.batch.click_offsets)
+    age_days = (c.batch.context.time[session] - c.batch.clicks.time) / DAY
+    return session, c.batch.clicks.store, np.exp2(-age_days / half_life_days)
+
+
+def _closeness(squared_km: np.ndarray) -> np.ndarray:
+    # Summed a purchase at a time, so that rounding does not depend on how many candidates there are.
+    return sum(np.fmax(1 / (1 + 4 * squared_km), 0), start=np.float32(0))  # type: ignore[return-value]
+
+
+def _recent_tags(c: Candidates) -> np.ndarray:
+    recent = c.past.orders_ago < 3
+    return c.affinity("tags", c.past.session[recent], c.past.store[recent], 0.5 ** c.past.orders_ago[recent])
+
+
+USER: dict[str, Feature] = {
+    "user_orders": _of_user(lambda c: c.past.length),
+    "user_trial_ratio": _of_user(lambda c: c.past.mean(c.past.is_trial)),
+    "user_recent_trial_ratio": _of_user(lambda c: c.past.mean(c.past.is_trial, 0.8**c.past.orders_ago)),
+    "user_days_since_order": _of_user(lambda c: c.past.latest(c.past.age_days, 1)[:, 0]),
+    "user_km_since_order": _of_user(lambda c: c.past.latest(c.past.km_away, 1)[:, 0]),
+    "user_share_ordered_here": _of_user(lambda c: c.past.mean(np.exp(-c.past.km_away))),
+    "user_domain_share": _of_user(_domain_share),
+    "user_mean_basket": _of_user(lambda c: c.past.mean(c.past.purchases.basket_value)),
+    "orders": lambda c: c.orders,
+    "order_share": lambda c: c.orders / c.past.length[c.session],
+    "orders_7d": lambda c: c.bought(np.exp2(-c.past.age_days / 7)),
+    "orders_45d": lambda c: c.bought(np.exp2(-c.past.age_days / 45)),
+    "orders_among_latest": lambda c: c.bought(0.8**c.past.orders_ago),
+    "orders_at_this_hour": lambda c: c.bought(c.past.interest * np.exp(-((c.past.hours_apart / 2) ** 2))),
+    "orders_on_this_weekday": lambda c: c.bought(
+        c.past.interest * (c.past.purchases.weekday == c.batch.context.weekday[c.past.session])
+    ),
+    "orders_from_here": lambda c: c.bought(c.past.interest * np.exp(-c.past.km_away)),
+    "days_since_order": lambda c: c.least_bought(c.past.age_days),
+    "days_since_trial": lambda c: -c.least_bought(-c.past.age_days),
+    "orders_since_order": lambda c: c.least_bought(c.past.orders_ago.astype(np.float64)),
+    "clicks_1d": lambda c: c.total(*_clicks(c, 1)),
+    "clicks_14d": lambda c: c.total(*_clicks(c, 14)),
+    "clicked_tags": lambda c: c.affinity("tags", *_clicks(c, 7)),
+    "basket_fit": lambda c: c.statistic("mean_basket") / c.past.mean(c.past.purchases.basket_value)[c.session],
+    "distance_over_usual": lambda c: c.km / _usual_km(c)[c.session],
+    "co_purchase": lambda c: c.linked("co_purchases", *c.past.stores),
+    "follows_last_store": _follows_last_store,
+    "tag_affinity": lambda c: c.affinity("tags", *c.past.stores, worth=c.market.tag_rarity),
+    "recent_tag_affinity": _recent_tags,
+    "product_line_affinity": lambda c: c.affinity("product_line", *c.past.stores),
+    "chain_affinity": lambda c: c.affinity("name", *c.past.stores),
+    "km_to_past_stores": lambda c: np.sqrt(np.fmin.reduce(c.squared_km_to_past_stores)),
+    "near_past_stores": lambda c: _closeness(c.squared_km_to_past_stores),
+    "near_past_addresses": lambda c: _closeness(c.squared_km_to(c.past.places)),
+}
+
+FEATURES = CLASSIFIER | STORE | CONTEXT | USER
