@@ -2,6 +2,7 @@
 
 import click
 
+from uvr_cli.simulate import simulate
 from uvr_core.errors import UvrError
 
 
@@ -19,3 +20,6 @@ class Commands(click.Group):
 @click.version_option(package_name="uvr")
 def main() -> None:
     """Train, gate and serve a store ranker for each country of a delivery marketplace."""
+
+
+main.add_command(simulate)
