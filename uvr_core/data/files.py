@@ -1,0 +1,97 @@
+"""Finds a table's files in a folder or an object store."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from uvr_core.errors import DataError
+
+SUFFIXES = (".parquet", ".csv", ".csv.gz", ".tsv", ".tsv.gz")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def without_credentials(text: str) -> str:
+    """Removes the user, password and query of each URI in `text`."""
+    return re.sub(r"(://[^\s?]*)\?\S*", r"\1", re.sub(r"://\S*@", "://", text))
+
+
+@dataclass(frozen=True)
+class File:
+    filesystem: fsspec.AbstractFileSystem
+    path: str
+    name: str  # from the country's code on, so that it holds no credentials
+
+    @property
+    def partition(self) -> dict[str, str | None]:
+        """The columns that Hive-style folders, such as `domain=retail/`, give to the file's rows."""
+        pairs = (folder.split("=", 1) for folder in self.name.split("/")[:-1] if "=" in folder)
+        return {key: None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """The file itself, or a copy of a remote one that lasts for the block."""
+        if isinstance(self.filesystem, LocalFileSystem):
+            yield Path(self.path)
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder) / Path(self.name).name
+            with _reaching(self.name):
+                self.filesystem.get_file(self.path, str(copy))
+            yield copy
+
+
+class CountryFolder:
+    """`DATA/<COUNTRY>/`."""
+
+    def __init__(self, data: str, country: str) -> None:
+        self.country = country
+        self.name = f"{without_credentials(data).rstrip('/')}/{country}"
+        with _reaching(self.name):
+            self._filesystem, root = fsspec.url_to_fs(data)
+            self._root = f"{root.rstrip('/')}/{country}"
+            self._filesystem.invalidate_cache()
+            if not self._filesystem.isdir(self._root):
+                raise DataError(
+                    f"{self.name}: no such folder. DATA holds a folder for each country, named by its code."
+                )
+            self._entries = sorted(path.rstrip("/") for path in self._filesystem.ls(self._root, detail=False))
+
+    def files(self, table: str) -> list[File]:
+        """The table's files, or none. Markers and work in progress, which start with _ or a dot, are skipped."""
+        names = {table, *(table + suffix for suffix in SUFFIXES)}
+        found = [path for path in self._entries if path.rpartition("/")[2].lower() in names]
+        if len(found) > 1:
+            both = " and ".join(self._file(path).name for path in found)
+            raise DataError(f"{both} each hold {table}. Keep one.")
+        if not found:
+            return []
+        with _reaching(self.name):
+            paths = self._filesystem.find(found[0] + "/") if self._filesystem.isdir(found[0]) else found
+        files = [file for file in map(self._file, sorted(paths)) if not re.search(r"/[_.][^/=]*(/|$)|/$", file.name)]
+        strange = [file.name for file in files if not file.name.lower().endswith(SUFFIXES)]
+        if strange:
+            raise DataError(
+                f"{strange[0]}: {len(strange):,} file(s) of {table} end in none of {', '.join(SUFFIXES)}. "
+                "Rename them, or move them away."
+            )
+        return files
+
+    def _file(self, path: str) -> File:
+        return File(self._filesystem, path, self.country + path.removeprefix(self._root))
+
+
+@contextmanager
+def _reaching(name: str) -> Iterator[None]:
+    try:
+        yield
+    except DataError:
+        raise
+    except Exception as error:  # each object store's client has exceptions of its own
+        raise DataError(f"{name}: cannot be read: {without_credentials(str(error))}") from None

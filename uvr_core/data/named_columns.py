@@ -1,0 +1,73 @@
+"""The columns that the config names, checked against what may be a feature and what the tables have."""
+
+import polars as pl
+
+from uvr_core.config import Config
+from uvr_core.data.audit import Audit, raw_of
+from uvr_core.data.reader import TableReader
+from uvr_core.data.tables import ORDERS, SESSIONS, SLATES, STORES, Table
+
+OUTCOMES = ("production_rank", "impressed", "clicked", "added_to_basket", "purchased")
+_STORE_NUMBERS = ("rating", "price_level", "assortment_size")
+# The extract's own columns.
+_RESERVED = ("store", "session", "day", "block")
+
+
+def configured_tables(config: Config, audit: Audit) -> tuple[Table, Table, Table, Table]:
+    """Stores, orders, sessions and slates, with the further columns that the config names."""
+    further: dict[str, tuple[str, ...]] = {"stores": (), "slates": ()}
+    for table, setting in ((STORES, "store_features"), (STORES, "static_store_columns"), (SLATES, "slate_features")):
+        for name in getattr(config, setting):
+            if name in OUTCOMES:
+                audit.refuse(f"`{setting}` names {name}, which is known only once a slate is ranked. Remove it.")
+            elif name in table.columns and table.columns[name].kind != "number":
+                audit.refuse(f"`{setting}` names {name}, which is not numeric. Remove it.")
+            elif name in _RESERVED or name.startswith("_"):
+                audit.refuse(f"`{setting}` names {name}, which is reserved. Rename it under `data.columns`.")
+            else:
+                further[table.name] += (name,)
+    tables = STORES.with_numbers(further["stores"]), ORDERS, SESSIONS, SLATES.with_numbers(further["slates"])
+    for table in tables:
+        for name in sorted(config.data.columns.get(table.name, {}).keys() - table.columns.keys()):
+            audit.refuse(
+                f"`data.columns.{table.name}` names {name}, which is none of {', '.join(table.columns)}. "
+                "Write each entry as `UVR's name: your name`."
+            )
+    return tables
+
+
+def require_named(reader: TableReader, config: Config, audit: Audit, *settings: str) -> None:
+    for setting in settings:
+        for name in getattr(config, setting):
+            if reader.usable and name in reader.table.columns and name not in reader.present:
+                audit.refuse(
+                    f"{reader.source} has no column {name}, which `{setting}` names. Add it, or remove the name."
+                )
+
+
+def store_columns(reader: TableReader, stores: pl.DataFrame, config: Config, audit: Audit) -> list[str]:
+    """The numeric columns of `stores` that training may use. The reader forgets the others."""
+    require_named(reader, config, audit, "store_features", "static_store_columns")
+    named = [
+        name for name in dict.fromkeys((*config.store_features, *config.static_store_columns)) if name in reader.present
+    ]
+    usable = [name for name in dict.fromkeys((*_STORE_NUMBERS, *named)) if name in reader.present]
+    usable = [name for name in usable if reader.table.columns[name].kind == "number"]
+    for name in named:
+        if raw_of(name) in stores.columns and stores[name].null_count() == len(stores):
+            audit.refuse(f"{reader.source}: {name} is not numeric, but the config names it. Encode it as a number.")
+    if stores["valid_from"].null_count() < len(stores):
+        return usable
+    static = {"price_level", *config.static_store_columns}
+    for name in (name for name in usable if name not in static):
+        if name in config.store_features:
+            audit.refuse(
+                f"{reader.source} has no valid_from, so {name} in `store_features` would show today's value to past "
+                "sessions, and leak their outcome. Add valid_from, or list it in `static_store_columns` if it never changes."
+            )
+        else:
+            audit.note(
+                "stores", f"{name} is unused: it needs valid_from, or a place in `static_store_columns`", len(stores)
+            )
+            reader.forget(name)
+    return [name for name in usable if name in static]
