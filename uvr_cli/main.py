@@ -2,6 +2,8 @@
 
 import click
 
+from uvr_cli.check import check
+from uvr_cli.import_ import import_
 from uvr_cli.simulate import simulate
 from uvr_core.errors import UvrError
 
@@ -23,3 +25,5 @@ def main() -> None:
 
 
 main.add_command(simulate)
+main.add_command(check)
+main.add_command(import_)

@@ -1,9 +1,7 @@
 """Cleans orders and sessions: what users did, when and where."""
 
 import hashlib
-from datetime import date
 
-import numpy as np
 import polars as pl
 
 from uvr_core.cells import cells_at
@@ -15,8 +13,6 @@ from uvr_core.data.places import NULL_ISLAND, SWAPPED, at_null_island, points, s
 
 CONTEXT = ("time", "week", "minute_of_week", "lat", "lon", "cell")
 CLOCK_SKEW = 5 * MINUTE
-# With this many rows on a usual day, a day with none is no accident.
-_BUSY_DAY = 10
 
 
 def without_anonymous(table: str, rows: pl.DataFrame, config: Config, audit: Audit) -> pl.DataFrame:
@@ -44,12 +40,16 @@ def clean_sessions(sessions: pl.DataFrame, stores: pl.DataFrame, audit: Audit) -
     return _once_each("sessions", sessions, "session_id", ["user_id", "domain"], audit)
 
 
-def bots(orders: pl.DataFrame, config: Config) -> pl.Series:
-    """The ids of users with more orders in one day than a person makes."""
+def without_bots(
+    orders: pl.DataFrame, sessions: pl.DataFrame, config: Config, audit: Audit
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Leaves out all that was done by users with more orders in one day than a person makes."""
     limit = config.data.max_daily_orders
-    busy = orders.filter(pl.len().over("user_id") > limit)
-    by_day = busy.group_by("user_id", day=pl.Series(config.clock.calendar(busy["time"].to_numpy()).day)).len()
-    return by_day.filter(pl.col("len") > limit)["user_id"].unique()
+    busy = orders.select("user_id", "time").filter(pl.len().over("user_id") > limit)
+    by_day = busy.with_columns(day=config.clock.calendar(busy["time"].to_numpy()).day).group_by("user_id", "day").len()
+    of_bots = pl.col("user_id").is_in(by_day.filter(pl.col("len") > limit)["user_id"].implode())
+    why = f"users with over {limit} orders in a day (`data.max_daily_orders`)"
+    return audit.leave_out("orders", orders, of_bots, why), audit.leave_out("sessions", sessions, of_bots, why)
 
 
 def not_before_sessions(
@@ -86,14 +86,6 @@ def with_context(rows: pl.DataFrame, clock: Clock) -> pl.DataFrame:
     calendar = clock.calendar(rows["time"].to_numpy())
     cell = cells_at(rows["lat"].to_numpy(), rows["lon"].to_numpy())
     return rows.with_columns(pl.Series(name, array) for name, array in (calendar._asdict() | {"cell": cell}).items())
-
-
-def note_missing_days(table: str, rows: pl.DataFrame, as_of: date, audit: Audit) -> None:
-    days, counts = np.unique(rows["day"].to_numpy(), return_counts=True)
-    if len(days) and np.median(counts) >= _BUSY_DAY:
-        missing = np.setdiff1d(np.arange(days[0], as_of.toordinal()), days)
-        if len(missing):
-            audit.note(table, f"days without a row, the last on {date.fromordinal(missing[-1])}", len(missing))
 
 
 def _with_order_ids(orders: pl.DataFrame) -> pl.DataFrame:

@@ -104,6 +104,10 @@ class Audit:
             for (table, fault), tally in self._tallies.items()
         ]
 
+    def faults(self) -> list[str]:
+        """Each fault of the rows that were set aside, with its file, count, remedy and examples."""
+        return [_describe(fault, tally) for (_, fault), tally in self._tallies.items()]
+
     def conclude(self, source: str) -> None:
         """Raises a DataError with every problem, if any of them rules out training."""
         shares = [
@@ -113,8 +117,7 @@ class Audit:
             if bad > self._max_bad_share * self.judged[table]
         ]
         if self._refusals or shares:
-            faults = [_describe(fault, tally) for (_, fault), tally in self._tallies.items()]
-            problems = "".join(f"\n- {problem}" for problem in (*self._refusals, *shares, *faults))
+            problems = "".join(f"\n- {problem}" for problem in (*self._refusals, *shares, *self.faults()))
             raise DataError(f"{source} cannot be used:{problems}")
 
     def close(self) -> None:

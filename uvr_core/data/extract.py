@@ -8,21 +8,20 @@ from pathlib import Path
 
 import polars as pl
 
-from uvr_core.clock import SECOND, Clock
+from uvr_core.clock import SECOND
 from uvr_core.config import Config, check_country_code
 from uvr_core.data import activity
-from uvr_core.data.activity import CONTEXT
 from uvr_core.data.audit import SET_ASIDE, Audit
-from uvr_core.data.catalogue import as_known_at, clean_stores, latest_states
+from uvr_core.data.catalogue import as_known_at, clean_stores
 from uvr_core.data.digest import Digest
 from uvr_core.data.files import CountryFolder
+from uvr_core.data.gaps import note_gaps
+from uvr_core.data.indexing import digest_tables, extract_tables
 from uvr_core.data.logs import Logs, Manifest
-from uvr_core.data.named_columns import configured_tables, require_named, store_columns
+from uvr_core.data.named_columns import OUTCOMES, configured_tables, require_named, store_columns
 from uvr_core.data.reader import TableReader
 from uvr_core.data.slates import SlateTotals, SlateWriter
-from uvr_core.data.tables import STORES
 from uvr_core.errors import DataError
-from uvr_core.terms import DOMAINS
 
 _TABLES = ("users", "stores", "orders", "sessions", "clicks", "funnel")
 
@@ -56,61 +55,52 @@ def _clear(out: Path) -> None:
     marker.touch()
 
 
-def _day_after_last(times: pl.Series, clock: Clock) -> date:
-    """Future and placeholder times are wrong, and do not move the date."""
-    last = times.filter(times.is_between(0, int(time.time()) * SECOND)).max()
-    return min(clock.day_of(last) + timedelta(days=1), clock.today()) if isinstance(last, int) else clock.today()
-
-
 class _Extraction:
     """Goes as far as the data allows before it refuses, so that one run finds every problem."""
 
     def __init__(self, folder: CountryFolder, config: Config, audit: Audit, out: Path) -> None:
         self.folder, self.config, self.audit, self.out = folder, config, audit, out
         tables = configured_tables(config, audit)
-        self.readers = {table.name: TableReader(table, folder, config, audit) for table in tables}
+        self.readers: dict[str, TableReader] = {t.name: TableReader(t, folder, config, audit) for t in tables}
 
     def run(self, as_of: date | None) -> Manifest:
         config, audit = self.config, self.audit
-        orders = self.readers["orders"].read()
-        as_of = as_of or _day_after_last(orders["ordered_at"], config.clock)
+        orders, as_of = self._valid_orders(as_of)
         cut = config.clock.midnight(as_of)
-        orders = self._valid_activity("orders", self.readers["orders"].before(orders, cut))
         stores, numeric_columns = self._valid_stores(cut)
-        sessions, later, earlier = self._valid_sessions(cut)
-        self._require_tables(as_of, has_sessions=len(earlier) > 0)
+        sessions, later_ids, earlier_ids = self._valid_sessions(cut)
+        self._require_tables(as_of)
 
         stores = clean_stores(stores, orders, audit)
-        if stores.is_empty() or not (self.readers["stores"].usable and self.readers["sessions"].usable):
-            self._refuse_without_comparing()
+        if stores.is_empty():
+            self._refuse_without("stores")
         orders = activity.clean_orders(orders, stores, audit)
+        if not self.readers["sessions"].usable:
+            self._refuse_without("sessions")
         sessions = activity.clean_sessions(sessions, as_known_at(stores, cut), audit)
-        of_bots = pl.col("user_id").is_in(activity.bots(orders, config).implode())
-        why = f"users with over {config.data.max_daily_orders} orders in a day (`data.max_daily_orders`)"
-        orders = audit.leave_out("orders", orders, of_bots, why)
-        sessions = audit.leave_out("sessions", sessions, of_bots, why)
+        orders, sessions = activity.without_bots(orders, sessions, config, audit)
+        self._require_rows("orders", orders)
 
-        digest = Digest(self.folder.country, config.timezone, as_of)
         sessions = activity.with_context(sessions.sort("time", "session_id"), config.clock)
         sessions = sessions.with_columns(session=pl.int_range(pl.len(), dtype=pl.Int32))
         orders = orders.join(sessions.select("session_id", "session"), on="session_id", how="left")
-        slates = self._write_slates(
-            SlateWriter(self.readers["slates"], stores, sessions, orders, audit), later, earlier, digest
-        )
-        if orders.is_empty() and audit.judged["orders"] and self.readers["orders"].usable:
-            audit.refuse(f"{self.readers['orders'].source}: no order is left to train on.")
+        digest = Digest(self.folder.country, config.timezone, as_of)
+        slates = None
+        if self.readers["slates"].files:
+            writer = SlateWriter(self.readers["slates"], stores, sessions, orders, audit)
+            slates = writer.write(later_ids, earlier_ids, digest, self.out / "slates")
+        self._require_slates(slates, has_sessions=len(earlier_ids) > 0)
         audit.conclude(self.folder.name)
 
         if slates:
             orders = activity.not_before_sessions(orders, sessions, slates.purchases, audit)
         orders = activity.with_context(orders.sort("time", "order_id"), config.clock)
-        self._note_gaps(stores, orders, sessions if slates else None, as_of)
-        tables = self._numbered(orders, sessions, slates)
-        fixed = [name for name in STORES.columns if name not in ("rating", "price_level", "assortment_size")]
-        tables["stores"] = stores.select("store", *dict.fromkeys((*fixed, *numeric_columns)))
+        note_gaps(stores, orders, sessions, as_of, audit)
+        tables = extract_tables(stores, numeric_columns, orders, sessions, slates, audit)
         for name, rows in tables.items():
             rows.write_parquet(self.out / f"{name}.parquet")
-        _digest_tables(tables, cut, digest)
+        digest_tables(tables, cut, digest)
+        kept = {name: len(rows) for name, rows in tables.items() if name == "users" or name in self.readers}
         return Manifest(
             country=self.folder.country,
             timezone=config.timezone,
@@ -120,16 +110,21 @@ class _Extraction:
             has_dated_stores=stores["valid_from"].null_count() < len(stores),
             store_columns=numeric_columns,
             slate_columns=slates.columns if slates else [],
-            rows={name: len(tables[name]) for name in ("users", "stores", "orders", "sessions") if name in tables}
-            | ({"slates": slates.rows} if slates else {}),
+            rows=kept | ({"slates": slates.rows} if slates else {}),
             notices=audit.notices(),
+            set_aside=audit.faults(),
             ignored_columns={name: sorted(reader.ignored) for name, reader in self.readers.items() if reader.ignored},
         )
 
-    def _valid_activity(self, table: str, rows: pl.DataFrame) -> pl.DataFrame:
-        reader = self.readers[table]
-        rows = reader.valid(activity.without_anonymous(table, rows, self.config, self.audit))
-        return rows if reader.usable else rows.clear()
+    def _valid_orders(self, as_of: date | None) -> tuple[pl.DataFrame, date]:
+        reader, clock = self.readers["orders"], self.config.clock
+        orders = reader.read()
+        # A wrong time, in the future or at the epoch, must not move as_of.
+        orders = self.audit.leave_out("orders", orders, pl.col("ordered_at") > time.time() * SECOND, "in the future")
+        last, today = orders["ordered_at"].max(), clock.today()
+        if not as_of:
+            as_of = min(clock.day_of(last) + timedelta(1), today) if isinstance(last, int) and last > 0 else today
+        return self._valid_activity(reader, reader.before(orders, clock.midnight(as_of))), as_of
 
     def _valid_stores(self, cut: int) -> tuple[pl.DataFrame, list[str]]:
         reader = self.readers["stores"]
@@ -146,88 +141,48 @@ class _Extraction:
             reader.files = []
         everything = reader.read()
         earlier = reader.before(everything, cut)
-        later = everything.filter(pl.col("started_at") >= cut)["session_id"]
-        return self._valid_activity("sessions", earlier), later, earlier["session_id"]
+        later = everything.filter(pl.col("started_at") >= cut)
+        return self._valid_activity(reader, earlier), later["session_id"], earlier["session_id"]
 
-    def _require_tables(self, as_of: date, has_sessions: bool) -> None:
-        for name in ("stores", "orders", "sessions"):
+    def _valid_activity(self, reader: TableReader, rows: pl.DataFrame) -> pl.DataFrame:
+        rows = reader.valid(activity.without_anonymous(reader.table.name, rows, self.config, self.audit))
+        return rows if reader.usable else rows.clear()
+
+    def _require_tables(self, as_of: date) -> None:
+        for name in ("stores", "orders", "sessions") if self.readers["slates"].files else ("stores", "orders"):
             reader = self.readers[name]
-            if reader.usable and not reader.files and (name != "sessions" or self.readers["slates"].files):
-                self.audit.refuse(
-                    f"{name} is missing. Add {name}.parquet, {name}.csv or a folder {name}/ of such files."
-                )
+            if reader.usable and not reader.files:
+                reader.give_up(f"{name} is missing. Add {name}.parquet, {name}.csv or a folder {name}/ of such files.")
             elif reader.usable and name != "sessions" and not self.audit.judged[name]:
-                self.audit.refuse(f"{reader.source} is empty, or has no usable rows before as_of {as_of}.")
-        if self.config.slate_features and not has_sessions and self.readers["sessions"].usable:
-            self.audit.refuse("`slate_features` names columns, but there are no slates. Remove the setting.")
+                reader.give_up(f"{reader.source} is empty, or has no usable row before as_of {as_of}.")
 
-    def _refuse_without_comparing(self) -> None:
-        """With a table missing, each row of the others would fail against it. Only their values are checked."""
-        for rows in self.readers["slates"].chunks():
-            self.readers["slates"].valid(rows)
-        self.audit.conclude(self.folder.name)
+    def _require_rows(self, table: str, rows: pl.DataFrame) -> None:
+        if rows.is_empty() and self.readers[table].usable:
+            self.audit.refuse(f"{self.readers[table].source}: no row is left once bad rows and bots are taken out.")
 
-    def _write_slates(
-        self, writer: SlateWriter, later: pl.Series, earlier: pl.Series, digest: Digest
-    ) -> SlateTotals | None:
-        reader = writer.reader
-        if not reader.files:
-            return None
-        slates = writer.write(later, earlier, digest, self.out / "slates")
-        require_named(reader, self.config, self.audit, "slate_features")
+    def _require_slates(self, slates: SlateTotals | None, has_sessions: bool) -> None:
+        reader, named = self.readers["slates"], self.config.slate_features
+        if not reader.usable:
+            return
         if slates:
-            for name in (name for name in self.config.slate_features if name in reader.present - set(slates.columns)):
-                self.audit.refuse(f"{reader.source}: {name} holds no numbers, but `slate_features` names it.")
-        elif len(earlier) and reader.usable:
+            require_named(reader, self.config, self.audit, "slate_features")
+            for name in sorted(set(named) & reader.present - set(slates.columns) - set(OUTCOMES)):
+                self.audit.refuse(f"{reader.source}: {name} is not numeric, but `slate_features` names it.")
+        elif has_sessions:
             self.audit.refuse(
                 f"{reader.source} is empty, or has no usable row for any session. "
                 "Export it again, or remove sessions and slates to train on orders alone."
             )
-        else:
+        elif named:
+            self.audit.refuse(
+                f"`slate_features` names {', '.join(named)}, but there are no slates. Remove the setting."
+            )
+        elif reader.files:
             self.audit.note("sessions", "table without a row before as_of, so orders alone are used", 1)
-        return slates
 
-    def _note_gaps(
-        self, stores: pl.DataFrame, orders: pl.DataFrame, sessions: pl.DataFrame | None, as_of: date
-    ) -> None:
-        activity.note_missing_days("orders", orders, as_of, self.audit)
-        if sessions is not None:
-            activity.note_missing_days("sessions", sessions, as_of, self.audit)
-        domains = latest_states(stores)["domain"]
-        table, active = (
-            ("orders", domains.gather(orders["store"])) if sessions is None else ("sessions", sessions["domain"])
-        )
-        for domain in sorted(set(domains.unique()) - set(active.unique())):
-            self.audit.note("stores", f"in {DOMAINS[domain]}, which has no {table}", (domains == domain).sum())
-
-    def _numbered(
-        self, orders: pl.DataFrame, sessions: pl.DataFrame, slates: SlateTotals | None
-    ) -> dict[str, pl.DataFrame]:
-        users = pl.concat([orders["user_id"], sessions["user_id"]]).unique().sort().to_frame()
-        numbers = users.with_columns(user=pl.int_range(pl.len(), dtype=pl.Int32))
-        orders, sessions = (rows.join(numbers, on="user_id", maintain_order="left") for rows in (orders, sessions))
-        tables = {"users": users, "orders": orders.select("order_id", "user", "store", "basket_value", *CONTEXT)}
-        if not slates:
-            return tables
-        kept = slates.purchases.sort("production_rank", "store", nulls_last=True).unique("session", keep="first")
-        self.audit.note(
-            "slates", "further purchases of a session; the best-ranked is its target", len(slates.purchases) - len(kept)
-        )
-        sessions = sessions.join(kept, on="session", how="left", maintain_order="left")
-        purchased = pl.col("store").fill_null(-1).alias("purchased")
-        clicks = slates.clicks.join(sessions.select("session", "user", "time"), on="session")
-        return tables | {
-            "sessions": sessions.select("session_id", "user", "domain", "tag", purchased, *CONTEXT),
-            "clicks": clicks.select("user", "store", "time").sort("time", "store", "user"),
-            "funnel": slates.funnel,
-        }
-
-
-def _digest_tables(tables: dict[str, pl.DataFrame], cut: int, digest: Digest) -> None:
-    """Stores count by id, since those that open later shift the numbers. Clicks and the funnel follow from the rest."""
-    store_ids = latest_states(tables["stores"])["store_id"]
-    digest.add(as_known_at(tables["stores"], cut).drop("store"))
-    digest.add(tables["users"])
-    digest.add(tables["orders"].with_columns(store=store_ids.gather(tables["orders"]["store"])))
-    if "sessions" in tables:
-        digest.add(tables["sessions"].drop("purchased"))
+    def _refuse_without(self, table: str) -> None:
+        """Every row of the slates would fail against a table that is unusable, so only their values are checked."""
+        self._require_rows(table, pl.DataFrame())
+        for rows in self.readers["slates"].chunks():
+            self.readers["slates"].valid(rows)
+        self.audit.conclude(self.folder.name)

@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -17,15 +17,22 @@ SUFFIXES = (".parquet", ".csv", ".csv.gz", ".tsv", ".tsv.gz")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def without_credentials(text: str) -> str:
-    """Removes the user, password and query of each URI in `text`."""
-    return re.sub(r"(://[^\s?]*)\?\S*", r"\1", re.sub(r"://\S*@", "://", text))
+def without_credentials(text: str, uri: str) -> str:
+    """Removes the user, password and query of `uri` from `text`, wherever a client has quoted them."""
+    for secret in (
+        *re.findall(r"://(.*@)", uri),
+        *re.findall(r"://[^?]*(\?.*)", uri),
+        *re.findall(r":([^:/].*)@", uri),
+    ):
+        text = text.replace(secret, "")
+    return text
 
 
 @dataclass(frozen=True)
 class File:
     filesystem: fsspec.AbstractFileSystem
-    path: str
+    data: str = field(repr=False)
+    path: str = field(repr=False)
     name: str  # from the country's code on, so that it holds no credentials
 
     @property
@@ -42,7 +49,7 @@ class File:
             return
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder) / Path(self.name).name
-            with _reaching(self.name):
+            with _reaching("", self.data):
                 self.filesystem.get_file(self.path, str(copy))
             yield copy
 
@@ -51,9 +58,9 @@ class CountryFolder:
     """`DATA/<COUNTRY>/`."""
 
     def __init__(self, data: str, country: str) -> None:
-        self.country = country
-        self.name = f"{without_credentials(data).rstrip('/')}/{country}"
-        with _reaching(self.name):
+        self.country, self._data = country, data
+        self.name = f"{without_credentials(data, data).rstrip('/')}/{country}"
+        with _reaching(self.name, self._data):
             self._filesystem, root = fsspec.url_to_fs(data)
             self._root = f"{root.rstrip('/')}/{country}"
             self._filesystem.invalidate_cache()
@@ -72,7 +79,7 @@ class CountryFolder:
             raise DataError(f"{both} each hold {table}. Keep one.")
         if not found:
             return []
-        with _reaching(self.name):
+        with _reaching(self.name, self._data):
             paths = self._filesystem.find(found[0] + "/") if self._filesystem.isdir(found[0]) else found
         files = [file for file in map(self._file, sorted(paths)) if not re.search(r"/[_.][^/=]*(/|$)|/$", file.name)]
         strange = [file.name for file in files if not file.name.lower().endswith(SUFFIXES)]
@@ -84,14 +91,14 @@ class CountryFolder:
         return files
 
     def _file(self, path: str) -> File:
-        return File(self._filesystem, path, self.country + path.removeprefix(self._root))
+        return File(self._filesystem, self._data, path, self.country + path.removeprefix(self._root))
 
 
 @contextmanager
-def _reaching(name: str) -> Iterator[None]:
+def _reaching(name: str, data: str) -> Iterator[None]:
     try:
         yield
     except DataError:
         raise
     except Exception as error:  # each object store's client has exceptions of its own
-        raise DataError(f"{name}: cannot be read: {without_credentials(str(error))}") from None
+        raise DataError(f"{name} cannot be read: {without_credentials(str(error), data)}".lstrip()) from None

@@ -1,9 +1,9 @@
 """Reads Parquet and CSV files in chunks, with values as they are stored."""
 
 import glob
-import itertools
 import re
 from collections.abc import Collection, Iterator
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -14,8 +14,11 @@ import pyarrow.parquet
 from uvr_core.errors import DataError
 
 CHUNK_ROWS = 1_000_000
-ROW = "_row"  # from 1; in CSV, the header and what stands above it count too
+ROW = "_row"  # from 1, at the first row of data
 OVERFLOW = "_overflow"  # whether a CSV row has more fields than the header
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN_ROWS = 20
+_MAX_CSV_COLUMNS = 256
 
 
 def normal(header: str) -> str:
@@ -24,7 +27,7 @@ def normal(header: str) -> str:
 
 
 def read_chunks(path: Path, wanted: Collection[str], encoding: str) -> Iterator[tuple[list[str], pl.DataFrame]]:
-    """Yields, at least once, all of the file's normal headers and some rows of the `wanted` columns."""
+    """Yields all the normal headers with some rows of the `wanted` columns: at least once, unless the file is blank."""
     try:
         if path.suffix.lower() == ".parquet":
             yield from _parquet(path, wanted)
@@ -55,4 +58,77 @@ def _parquet(path: Path, wanted: Collection[str]) -> Iterator[tuple[list[str], p
 
 
 def _csv(path: Path, wanted: Collection[str], encoding: str) -> Iterator[tuple[list[str], pl.DataFrame]]:
-    raise DataError("is CSV, which is not read yet.")
+    with _database().cursor() as cursor:
+        delimiter, above, headers = _header(cursor, path, wanted, encoding)
+        if not headers:
+            return
+        width = len(headers)
+        columns = [pl.nth(position).alias(header) for header, position in _positions(headers, wanted).items()]
+        overflow = pl.any_horizontal(pl.nth(width, width + 1).str.strip_chars() != "").fill_null(False)
+        blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
+        query = _fields(cursor, path, delimiter, width + 2, encoding, f"OFFSET {above + 1}")
+        yield (
+            headers,
+            pl.DataFrame(schema=dict.fromkeys(map(str, range(width + 2)), pl.String))
+            .select(*columns, overflow.alias(OVERFLOW))
+            .with_row_index(ROW),
+        )
+        start = 1
+        for batch in query.to_arrow_reader(CHUNK_ROWS):
+            fields = pl.DataFrame(batch).filter(~blank)
+            _refuse_open_quote(fields, delimiter, width, start)
+            yield headers, fields.select(*columns, overflow.alias(OVERFLOW)).with_row_index(ROW, start)
+            start += len(fields)
+
+
+def _header(
+    cursor: duckdb.DuckDBPyConnection, path: Path, wanted: Collection[str], encoding: str
+) -> tuple[str, int, list[str]]:
+    """The delimiter, the rows above the header, and the header: whichever reading names most `wanted` columns.
+
+    DuckDB's sniffer knows no names. One ragged row makes it read a file as one column, or skip rows unannounced.
+    """
+    readings = []
+    for delimiter in _DELIMITERS:
+        top = _fields(cursor, path, delimiter, _MAX_CSV_COLUMNS, encoding, f"LIMIT {_HEADER_WITHIN_ROWS}").fetchall()
+        for above, row in enumerate(top):
+            width = max((position + 1 for position, name in enumerate(row) if name), default=0)
+            readings.append((delimiter, above, [normal(name or "") for name in row[:width]]))
+        if any(len(set(wanted) & set(headers)) > 2 for *_, headers in readings):
+            break
+    best = max(readings, key=lambda r: (len(set(wanted) & set(r[2])), len(r[2])), default=(",", 0, []))
+    if len(best[2]) == _MAX_CSV_COLUMNS:
+        raise DataError(f"has {_MAX_CSV_COLUMNS} columns or more. Export fewer, or use Parquet.")
+    return best
+
+
+def _fields(
+    cursor: duckdb.DuckDBPyConnection, path: Path, delimiter: str, width: int, encoding: str, rows: str
+) -> duckdb.DuckDBPyConnection:
+    """The first `width` fields of each row, as text."""
+    columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(width))
+    return cursor.execute(
+        f"""FROM read_csv(?, delim = ?, encoding = ?, compression = ?, columns = {{{columns}}}, auto_detect = false,
+            header = false, quote = '"', escape = '"', null_padding = true, strict_mode = false, parallel = false,
+            hive_partitioning = false) {rows}""",
+        [glob.escape(str(path.absolute())), delimiter, encoding, "gzip" if path.suffix.lower() == ".gz" else "none"],
+    )
+
+
+def _refuse_open_quote(fields: pl.DataFrame, delimiter: str, width: int, start: int) -> None:
+    """A quote that is never closed swallows the rows after it, which would be lost without a count."""
+    mark = f"[{delimiter}]"
+    whole_row = rf"\n[^\n{delimiter}]*(?:{mark}(?:[^ \n{delimiter}][^\n{delimiter}]*)?){{{max(width - 1, 3)}}}"
+    broken = fields.with_row_index(ROW, start).filter(
+        pl.any_horizontal(pl.exclude(ROW).str.contains("\n", literal=True))
+    )
+    broken = broken.filter(pl.any_horizontal(pl.exclude(ROW).str.contains(whole_row)))
+    if len(broken):
+        raise DataError(
+            f'has a quote in row {broken[ROW][0]} that is never closed. Write a quote inside a value as "".'
+        )
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})

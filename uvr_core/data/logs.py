@@ -58,6 +58,7 @@ class Manifest(BaseModel):
     slate_columns: list[str]  # delivery_price where logged, and the config's slate_features
     rows: dict[str, int]  # by table, as kept
     notices: list[Notice]
+    set_aside: list[str] = []  # each fault of the rows in set_aside.parquet, with examples that locate nobody
     ignored_columns: dict[str, list[str]] = {}  # by table, those that neither UVR nor the config names
 
 

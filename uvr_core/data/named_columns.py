@@ -5,10 +5,9 @@ import polars as pl
 from uvr_core.config import Config
 from uvr_core.data.audit import Audit, raw_of
 from uvr_core.data.reader import TableReader
-from uvr_core.data.tables import ORDERS, SESSIONS, SLATES, STORES, Table
+from uvr_core.data.tables import ORDERS, SESSIONS, SLATES, STORE_NUMBERS, STORES, Table
 
 OUTCOMES = ("production_rank", "impressed", "clicked", "added_to_basket", "purchased")
-_STORE_NUMBERS = ("rating", "price_level", "assortment_size")
 # The extract's own columns.
 _RESERVED = ("store", "session", "day", "block")
 
@@ -48,22 +47,27 @@ def require_named(reader: TableReader, config: Config, audit: Audit, *settings: 
 def store_columns(reader: TableReader, stores: pl.DataFrame, config: Config, audit: Audit) -> list[str]:
     """The numeric columns of `stores` that training may use. The reader forgets the others."""
     require_named(reader, config, audit, "store_features", "static_store_columns")
-    named = [
-        name for name in dict.fromkeys((*config.store_features, *config.static_store_columns)) if name in reader.present
-    ]
-    usable = [name for name in dict.fromkeys((*_STORE_NUMBERS, *named)) if name in reader.present]
-    usable = [name for name in usable if reader.table.columns[name].kind == "number"]
-    for name in named:
-        if raw_of(name) in stores.columns and stores[name].null_count() == len(stores):
+    named = [name for name in (*config.store_features, *config.static_store_columns) if name in reader.present]
+    numeric = [name for name in (*STORE_NUMBERS, *named) if reader.table.columns[name].kind == "number"]
+    usable = []
+    for name in dict.fromkeys(numeric):
+        if name in named and raw_of(name) in stores.columns and stores[name].null_count() == len(stores):
             audit.refuse(f"{reader.source}: {name} is not numeric, but the config names it. Encode it as a number.")
+            reader.forget(name)
+        elif name in named or stores[name].null_count() < len(stores):
+            usable.append(name)
+        elif raw_of(name) in stores.columns:
+            audit.note("stores", f"{name} is unused: it holds no numbers", len(stores))
+            reader.forget(name)
     if stores["valid_from"].null_count() < len(stores):
         return usable
     static = {"price_level", *config.static_store_columns}
     for name in (name for name in usable if name not in static):
         if name in config.store_features:
             audit.refuse(
-                f"{reader.source} has no valid_from, so {name} in `store_features` would show today's value to past "
-                "sessions, and leak their outcome. Add valid_from, or list it in `static_store_columns` if it never changes."
+                f"{reader.source} has no valid_from, so {name} in `store_features` would show today's value to "
+                "past sessions, and leak their outcome. Add valid_from, or list it in `static_store_columns` "
+                "if it never changes."
             )
         else:
             audit.note(

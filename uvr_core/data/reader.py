@@ -93,14 +93,12 @@ class TableReader:
             try:
                 yield from self._chunks_of(file)
             except DataError as error:
-                self._give_up(f"{file.name} {str(error).removeprefix(f'{file.name}: ')}")
+                self.give_up(f"{file.name} {error}")
 
     def _chunks_of(self, file: File) -> Iterator[pl.DataFrame]:
         partition = {normal(key): value for key, value in file.partition.items()}
         with file.on_disk() as path:
             for headers, chunk in read_chunks(path, self._names, self._config.data.encoding):
-                if not headers:
-                    continue
                 from_folders = {
                     key: pl.lit(value, pl.String)
                     for key, value in partition.items()
@@ -120,27 +118,29 @@ class TableReader:
         if missing:
             names = ", ".join(f"{own[name]} (for {name})" if name in own else name for name in missing)
             has = f"It has: {masked(', '.join(headers)[:300])}." if chunk.width > 2 else "Its header was not found."
-            self._give_up(
+            self.give_up(
                 f"{file.name} has no column {names}. {has} "
                 f"Add what is missing, or map your own names under `data.columns.{self.table.name}`."
             )
 
     def _parse(self, chunk: pl.DataFrame) -> pl.DataFrame:
         parsed = chunk.select(name for name in (FILE, ROW, OVERFLOW) if name in chunk.columns)
+        in_text = chunk.schema.get("lat") == pl.String
+        usual_mark = "," if in_text and chunk["lat"].str.contains(",").sum() > len(chunk) / 2 else "."
         for name, column in self.table.columns.items():
             typed = [pl.Series(name, dtype=DTYPES[column.kind]).extend_constant(None, len(chunk))]
             if name in chunk.columns:
                 try:
-                    typed = self._parse_column(chunk[name])
+                    typed = self._parse_column(chunk[name], usual_mark)
                 except DataError as error:
-                    self._give_up(f"{self.source}: {name} {error}", name)
+                    self.give_up(f"{self.source}: {name} {error}", name)
                 except pl.exceptions.PolarsError:
                     fault, remedy = UNREADABLE[column.kind]
-                    self._give_up(f"{self.source}: {name} {fault}, but {chunk[name].dtype}. {remedy}", name)
+                    self.give_up(f"{self.source}: {name} {fault}, but {chunk[name].dtype}. {remedy}", name)
             parsed = parsed.with_columns(typed)
         return parsed
 
-    def _parse_column(self, stored: pl.Series) -> list[pl.Series]:
+    def _parse_column(self, stored: pl.Series, usual_mark: str) -> list[pl.Series]:
         """The typed values, and beside them any that could not be read."""
         name, settings = stored.name, self._config.data
         kind = self.table.columns[name].kind
@@ -158,7 +158,7 @@ class TableReader:
             case "number" if name in ("lat", "lon") and raw.dtype == pl.String:
                 typed = values.numbers(raw.str.replace(",", ".", literal=True), ".")  # degrees have no thousands
             case "number":
-                typed = values.numbers(raw, settings.decimal_mark)
+                typed = values.numbers(raw, settings.decimal_mark, usual_mark)
             case "time":
                 typed, shifted = read_times(raw, self._config.timezone, settings.date_format)
                 beside += [shifted.alias(_SHIFTED)] if name == self.table.time else []
@@ -166,7 +166,7 @@ class TableReader:
             beside.append(raw.cast(pl.String).set(typed.is_not_null(), None).alias(raw_of(name)))
         return [typed.alias(name), *beside]
 
-    def _give_up(self, problem: str, column: str | None = None) -> None:
+    def give_up(self, problem: str, column: str | None = None) -> None:
         self._audit.refuse(problem)
         self.usable = False
         self.present.discard(column or "")

@@ -19,4 +19,4 @@ class DataSettings(Settings):
 
     max_bad_share: float = Field(0.05, ge=0, lt=1)  # of a table's rows; past it, the run refuses
     anonymous_user_ids: tuple[str, ...] = ("anonymous", "guest")  # in any case; "" stands for an empty id
-    max_daily_orders: PositiveInt = 100  # a user with more in one day is a bot
+    max_daily_orders: PositiveInt = 50  # a user with more in one day is a bot

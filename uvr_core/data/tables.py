@@ -115,6 +115,7 @@ STORES = Table(
     },
     time="valid_from",
 )
+STORE_NUMBERS = ("rating", "price_level", "assortment_size")
 ORDERS = Table(
     "orders",
     {

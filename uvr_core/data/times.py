@@ -1,5 +1,7 @@
 """Turns times as exported into instants. A time that cannot be read becomes null."""
 
+import re
+
 import polars as pl
 
 from uvr_core.clock import DAY, SECOND
@@ -23,11 +25,13 @@ def read_times(raw: pl.Series, timezone: str, date_format: str | None) -> tuple[
         return instants, shifted
     text = raw.cast(pl.String)
     if date_format:
-        try:
-            own, shifted = _instants(text.str.to_datetime(date_format, time_unit="us", strict=False), timezone)
-        except pl.exceptions.PolarsError:
-            raise DataError(f"cannot be read with {date_format!r}. Correct `data.date_format`.") from None
-        instants = own.fill_null(instants)
+        # Columns such as opened_at may hold the date alone.
+        for layout in (re.split(r"[ T,]+%[HITR]", date_format)[0], date_format):
+            try:
+                own, own_shifted = _instants(text.str.to_datetime(layout, time_unit="us", strict=False), timezone)
+            except pl.exceptions.PolarsError:
+                raise DataError(f"cannot be read with {date_format!r}. Correct `data.date_format`.") from None
+            instants, shifted = own.fill_null(instants), shifted | own_shifted
     else:
         text = _year_first(text)
     text = text.str.replace(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:T|,?\s+|$)", "$1-$2-$3 ").str.strip_chars_end()
@@ -63,7 +67,7 @@ def _epochs(raw: pl.Series) -> pl.Series:
     """Seconds, or milli-, micro- or nanoseconds, told apart by size. Years and spreadsheet serials are too small."""
     whole, real = pl.first().cast(pl.Int64, strict=False), pl.first().cast(pl.Float64, strict=False)
     instant = (
-        pl.when(real.is_between(1e8, 1e12, closed="left") & (real < 3e11))
+        pl.when(real.is_between(1e8, 3e11))
         .then((real * SECOND).round().cast(pl.Int64, strict=False))
         .when(real.is_between(3e11, 1e13))
         .then((real * 1000).round().cast(pl.Int64, strict=False))

@@ -67,29 +67,37 @@ def flags(raw: pl.Series) -> pl.Series:
     return raw.cast(pl.String).str.to_lowercase().replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
 
 
-def numbers(raw: pl.Series, decimal_mark: str | None) -> pl.Series:
-    """Text is read with `decimal_mark`; without one, it must show its own."""
+def numbers(raw: pl.Series, decimal_mark: str | None, usual_mark: str = ".") -> pl.Series:
+    """Text is read with `decimal_mark`, else with the mark that the column shows, else with the file's `usual_mark`."""
     if raw.dtype.is_temporal():
         return raw.clear(len(raw)).cast(pl.Float64)
     if raw.dtype in (pl.Float32, pl.Decimal):
-        raw, decimal_mark = raw.cast(pl.String), "."  # 4.3 stays 4.3, as it would in CSV
+        raw = raw.cast(pl.String).cast(pl.Float64)  # 4.3 stays 4.3, as it would in CSV
     if raw.dtype == pl.String:
-        decimal_mark = decimal_mark or shown_decimal_mark(raw)
-        if not decimal_mark and (unsure := raw.filter(raw.str.contains(_EITHER_WAY) & raw.str.contains(","))).len():
-            raise DataError(
-                f"has numbers such as {unsure[0]!r}, whose comma may mark decimals or thousands. "
-                'Set `data.decimal_mark` to "," or ".".'
-            )
-        raw = _number_text(raw, decimal_mark or ".")
+        plain = raw.cast(pl.Float64, strict=False)
+        if (decimal_mark or usual_mark) == "." and plain.null_count() == raw.null_count():
+            raw = plain
+        else:
+            raw = _number_text(raw, decimal_mark or shown_decimal_mark(raw) or _unless_unsure(raw, usual_mark))
     number = pl.first().cast(pl.Float64, strict=False)
     return _apply(raw, pl.when(number.abs() < _FLOAT32_MAX).then(number))
 
 
 def shown_decimal_mark(text: pl.Series) -> str | None:
     """The mark of most of the values that can be read in only one way."""
-    marks = text.filter(~text.str.contains(_EITHER_WAY)).str.extract(r"^[^.]*(\.)\d+$|^[^,]*,\d+$", 0).drop_nulls()
-    commas = int(marks.str.contains(r",\d+$").sum())
-    return None if marks.is_empty() else "," if 2 * commas > len(marks) else "."
+    text = text.filter(~text.str.contains(_EITHER_WAY))
+    commas, points = (text.str.contains(rf"^[^{mark}]*[{mark}]\d+$").sum() for mark in ",.")
+    return "," if commas > points else "." if points else None
+
+
+def _unless_unsure(text: pl.Series, usual_mark: str) -> str:
+    unsure = text.filter(text.str.contains(_EITHER_WAY) & ~text.str.contains(usual_mark, literal=True))
+    if len(unsure):
+        raise DataError(
+            f"has numbers such as {unsure[0]!r}, whose mark may stand for decimals or thousands. "
+            'Set `data.decimal_mark` to "," or ".".'
+        )
+    return usual_mark
 
 
 def _number_text(text: pl.Series, decimal_mark: str) -> pl.Series:
