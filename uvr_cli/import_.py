@@ -14,7 +14,7 @@ def import_() -> None:
 @click.argument("source", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("data", type=click.Path(file_okay=False, path_type=Path))
 def dhrd(source: Path, data: Path) -> None:
-    """Convert the Delivery Hero Recommendation Dataset in the folder SOURCE to a country a market in the folder DATA."""
+    """Convert the Delivery Hero Recommendation Dataset in SOURCE to a country for each market in DATA."""
     from uvr_core.data.dhrd import import_dhrd
 
     for made in import_dhrd(source, data):

@@ -66,19 +66,13 @@ def _csv(path: Path, wanted: Collection[str], encoding: str) -> Iterator[tuple[l
         columns = [pl.nth(position).alias(header) for header, position in _positions(headers, wanted).items()]
         overflow = pl.any_horizontal(pl.nth(width, width + 1).str.strip_chars() != "").fill_null(False)
         blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
-        query = _fields(cursor, path, delimiter, width + 2, encoding, f"OFFSET {above + 1}")
-        yield (
-            headers,
-            pl.DataFrame(schema=dict.fromkeys(map(str, range(width + 2)), pl.String))
-            .select(*columns, overflow.alias(OVERFLOW))
-            .with_row_index(ROW),
-        )
-        start = 1
+        query = _fields(cursor, path, delimiter, width + 2, encoding)
+        start, skip = 1, above + 1
         for batch in query.to_arrow_reader(CHUNK_ROWS):
-            fields = pl.DataFrame(batch).filter(~blank)
+            fields = pl.DataFrame(batch).slice(skip).filter(~blank)
             _refuse_open_quote(fields, delimiter, width, start)
             yield headers, fields.select(*columns, overflow.alias(OVERFLOW)).with_row_index(ROW, start)
-            start += len(fields)
+            start, skip = start + len(fields), max(skip - len(batch), 0)
 
 
 def _header(
@@ -90,7 +84,7 @@ def _header(
     """
     readings = []
     for delimiter in _DELIMITERS:
-        top = _fields(cursor, path, delimiter, _MAX_CSV_COLUMNS, encoding, f"LIMIT {_HEADER_WITHIN_ROWS}").fetchall()
+        top = _fields(cursor, path, delimiter, _MAX_CSV_COLUMNS, encoding).limit(_HEADER_WITHIN_ROWS).fetchall()
         for above, row in enumerate(top):
             width = max((position + 1 for position, name in enumerate(row) if name), default=0)
             readings.append((delimiter, above, [normal(name or "") for name in row[:width]]))
@@ -103,15 +97,23 @@ def _header(
 
 
 def _fields(
-    cursor: duckdb.DuckDBPyConnection, path: Path, delimiter: str, width: int, encoding: str, rows: str
-) -> duckdb.DuckDBPyConnection:
+    cursor: duckdb.DuckDBPyConnection, path: Path, delimiter: str, width: int, encoding: str
+) -> duckdb.DuckDBPyRelation:
     """The first `width` fields of each row, as text."""
-    columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(width))
-    return cursor.execute(
-        f"""FROM read_csv(?, delim = ?, encoding = ?, compression = ?, columns = {{{columns}}}, auto_detect = false,
-            header = false, quote = '"', escape = '"', null_padding = true, strict_mode = false, parallel = false,
-            hive_partitioning = false) {rows}""",
-        [glob.escape(str(path.absolute())), delimiter, encoding, "gzip" if path.suffix.lower() == ".gz" else "none"],
+    return cursor.read_csv(
+        glob.escape(str(path.absolute())),
+        compression="gzip" if path.suffix.lower() == ".gz" else "none",
+        encoding=encoding,
+        delimiter=delimiter,
+        quotechar='"',
+        escapechar='"',
+        columns={f"field_{position}": "VARCHAR" for position in range(width)},
+        auto_detect=False,
+        header=False,
+        hive_partitioning=False,
+        null_padding=True,
+        strict_mode=False,
+        parallel=False,  # padding cannot be combined with quoted line breaks otherwise
     )
 
 
