@@ -18,9 +18,9 @@ from uvr_core.data.files import CountryFolder
 from uvr_core.data.gaps import note_gaps
 from uvr_core.data.indexing import digest_tables, extract_tables
 from uvr_core.data.logs import Logs, Manifest
-from uvr_core.data.named_columns import OUTCOMES, configured_tables, require_named, store_columns
+from uvr_core.data.named_columns import configured_tables, require_named, store_columns
 from uvr_core.data.reader import TableReader
-from uvr_core.data.slates import SlateTotals, SlateWriter
+from uvr_core.data.slates import SlateWriter, feature_columns
 from uvr_core.errors import DataError
 
 _TABLES = ("users", "stores", "orders", "sessions", "clicks", "funnel")
@@ -85,11 +85,11 @@ class _Extraction:
         sessions = sessions.with_columns(session=pl.int_range(pl.len(), dtype=pl.Int32))
         orders = orders.join(sessions.select("session_id", "session"), on="session_id", how="left")
         digest = Digest(self.folder.country, config.timezone, as_of)
-        slates = None
-        if self.readers["slates"].files:
-            writer = SlateWriter(self.readers["slates"], stores, sessions, orders, audit)
+        slates, slate_reader = None, self.readers["slates"]
+        if slate_reader.files:
+            writer = SlateWriter(slate_reader, stores, sessions, orders, audit)
             slates = writer.write(later_ids, earlier_ids, digest, self.out / "slates")
-        self._require_slates(slates, has_sessions=len(earlier_ids) > 0)
+        self._require_slates(has_sessions=len(earlier_ids) > 0)
         audit.conclude(self.folder.name)
 
         if slates:
@@ -109,7 +109,7 @@ class _Extraction:
             has_slates=slates is not None,
             has_dated_stores=stores["valid_from"].null_count() < len(stores),
             store_columns=numeric_columns,
-            slate_columns=slates.columns if slates else [],
+            slate_columns=[name for name in feature_columns(slate_reader) if name in slate_reader.numeric],
             rows=kept | ({"slates": slates.rows} if slates else {}),
             notices=audit.notices(),
             set_aside=audit.faults(),
@@ -160,13 +160,15 @@ class _Extraction:
         if rows.is_empty() and self.readers[table].usable:
             self.audit.refuse(f"{self.readers[table].source}: no row is left once bad rows and bots are taken out.")
 
-    def _require_slates(self, slates: SlateTotals | None, has_sessions: bool) -> None:
+    def _require_slates(self, has_sessions: bool) -> None:
         reader, named = self.readers["slates"], self.config.slate_features
         if not reader.usable:
             return
-        if slates:
+        if self.audit.judged["slates"] and not has_sessions:
+            self.audit.refuse(f"{self.readers['sessions'].source} is empty before as_of, but {reader.source} is not.")
+        elif self.audit.judged["slates"]:
             require_named(reader, self.config, self.audit, "slate_features")
-            for name in sorted(set(named) & reader.present - set(slates.columns) - set(OUTCOMES)):
+            for name in sorted(set(named) & reader.present - reader.numeric):
                 self.audit.refuse(f"{reader.source}: {name} is not numeric, but `slate_features` names it.")
         elif has_sessions:
             self.audit.refuse(

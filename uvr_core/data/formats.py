@@ -100,21 +100,16 @@ def _fields(
     cursor: duckdb.DuckDBPyConnection, path: Path, delimiter: str, width: int, encoding: str
 ) -> duckdb.DuckDBPyRelation:
     """The first `width` fields of each row, as text."""
-    return cursor.read_csv(
-        glob.escape(str(path.absolute())),
-        compression="gzip" if path.suffix.lower() == ".gz" else "none",
-        encoding=encoding,
-        delimiter=delimiter,
-        quotechar='"',
-        escapechar='"',
-        columns={f"field_{position}": "VARCHAR" for position in range(width)},
-        auto_detect=False,
-        header=False,
-        hive_partitioning=False,
-        null_padding=True,
-        strict_mode=False,
-        parallel=False,  # padding cannot be combined with quoted line breaks otherwise
-    )
+    literal = duckdb.ConstantExpression  # prints as quoted SQL
+    columns = ", ".join(f"field_{position}: 'VARCHAR'" for position in range(width))
+    # Padding short rows rules out the parallel reader, where values may hold line breaks.
+    return cursor.sql(f"""
+        FROM read_csv(
+            {literal(glob.escape(str(path.absolute())))}, columns = {{{columns}}},
+            compression = '{"gzip" if path.suffix.lower() == ".gz" else "none"}', encoding = {literal(encoding)},
+            delim = {literal(delimiter)}, quote = '"', escape = '"', auto_detect = false, header = false,
+            hive_partitioning = false, null_padding = true, strict_mode = false, parallel = false
+        )""")
 
 
 def _refuse_open_quote(fields: pl.DataFrame, delimiter: str, width: int, start: int) -> None:

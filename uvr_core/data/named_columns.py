@@ -5,9 +5,8 @@ import polars as pl
 from uvr_core.config import Config
 from uvr_core.data.audit import Audit, raw_of
 from uvr_core.data.reader import TableReader
-from uvr_core.data.tables import ORDERS, SESSIONS, SLATES, STORE_NUMBERS, STORES, Table
+from uvr_core.data.tables import ORDERS, OUTCOMES, SESSIONS, SLATES, STORE_NUMBERS, STORES, Table
 
-OUTCOMES = ("production_rank", "impressed", "clicked", "added_to_basket", "purchased")
 # The extract's own columns.
 _RESERVED = ("store", "session", "day", "block")
 

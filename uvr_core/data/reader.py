@@ -25,6 +25,7 @@ class TableReader:
         self.files: list[File] = []
         self.usable = False
         self.present: set[str] = set()  # the table's columns that some file has
+        self.numeric: set[str] = set()  # those in which a judged row has a number
         self.ignored: set[str] = set()
         self._config, self._audit = config, audit
         own = config.data.columns.get(table.name, {})
@@ -39,21 +40,21 @@ class TableReader:
         """The table's file or folder, for messages."""
         return "/".join(self.files[0].name.split("/")[:2]) if self.files else self.table.name
 
-    def chunks(self, rows: float = CHUNK_ROWS) -> Iterator[pl.DataFrame]:
-        """Typed rows, about `rows` at a time. Small files of one layout are parsed together."""
+    def chunks(self, *, whole: bool = False) -> Iterator[pl.DataFrame]:
+        """Typed rows, a chunk at a time. Small files of one layout are parsed together."""
         waiting: dict[str, list[pl.DataFrame]] = {}
         count = 0
         for chunk in self._stored_chunks():
             waiting.setdefault(str(chunk.schema), []).append(chunk)
             count += len(chunk)
-            if count >= rows:
+            if count >= CHUNK_ROWS and not whole:
                 yield from (self._parse(pl.concat(alike)) for alike in waiting.values())
                 waiting, count = {}, 0
         yield from (self._parse(pl.concat(alike)) for alike in waiting.values())
 
     def read(self) -> pl.DataFrame:
         """The whole table, so that all of a column can show how its dates and numbers are written."""
-        chunks = list(self.chunks(float("inf")))
+        chunks = list(self.chunks(whole=True))
         return pl.concat(chunks, how="diagonal") if chunks else self._parse(self._no_rows())
 
     def before(self, rows: pl.DataFrame, cut: int) -> pl.DataFrame:
@@ -64,6 +65,7 @@ class TableReader:
         """Sets aside the rows that cannot be read or that fail the table's schema."""
         name = self.table.name
         self._audit.judged[name] += len(rows)
+        self.numeric |= {column.name for column in rows if column.dtype.is_float() and column.count()}
         if OVERFLOW in rows.columns:
             rows = self._audit.set_aside(name, rows, {_OVERFLOWING: rows[OVERFLOW]})
         faults = failures(self.table.schema(), rows.select(sorted(self.present)))
@@ -147,8 +149,10 @@ class TableReader:
         raw = values.trimmed(stored, textual=kind in ("id", "text", "tags"))
         beside = []
         match kind:
-            case "id" | "text":
-                typed = values.ids(raw) if kind == "id" else raw.cast(pl.String)
+            case "id":
+                typed = values.ids(raw)
+            case "text":
+                typed = raw.cast(pl.String).str.normalize("NFC")
             case "tags":
                 typed = values.tags(raw)
             case "domain":

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -16,6 +17,7 @@ from uvr_core.data.audit import Audit, Fault
 from uvr_core.data.catalogue import latest_states, with_store_numbers
 from uvr_core.data.digest import Digest, stable_key
 from uvr_core.data.reader import TableReader
+from uvr_core.data.tables import OUTCOMES
 from uvr_core.progress import progress_bar
 
 BLOCK_SESSIONS = 8192
@@ -27,10 +29,15 @@ _NO_SESSION = Fault(
 _OTHER_DOMAIN = Fault("store_id", "is not of its session's domain", "Log a session for each domain that is ranked.")
 
 
+def feature_columns(reader: TableReader) -> list[str]:
+    """delivery_price, and the columns of the slates that the config names."""
+    return [name for name in reader.table.columns if name not in ("session_id", "store_id", *OUTCOMES)]
+
+
 @dataclass(frozen=True)
 class SlateTotals:
     rows: int
-    columns: list[str]  # the features that have values
+    sessions: int  # those with a slate
     purchases: pl.DataFrame  # session, store and production_rank of every purchased row
     clicks: pl.DataFrame  # session, store
     funnel: pl.DataFrame
@@ -48,8 +55,16 @@ class SlateWriter:
 
     @property
     def _features(self) -> list[str]:
-        fixed = ("session_id", "store_id", "production_rank", *_FLAGS)
-        return [name for name in self.reader.table.columns if name not in fixed]
+        return feature_columns(self.reader)
+
+    @cached_property
+    def _ordered(self) -> pl.DataFrame:
+        return self.orders.select(_KEY).drop_nulls().sort("session")
+
+    @cached_property
+    def _store_keys(self) -> pl.Series:
+        """Stores that open later shift the numbers of the others, so the digest sees these instead."""
+        return pl.Series([stable_key(store_id) for store_id in latest_states(self.stores)["store_id"]], dtype=pl.UInt64)
 
     def write(self, later: pl.Series, dropped: pl.Series, digest: Digest, out: Path) -> SlateTotals | None:
         """Writes `out/<date>/`. `later` and `dropped` are the ids of the sessions that were cut, and not kept."""
@@ -61,16 +76,18 @@ class SlateWriter:
             with progress_bar("Writing slates", len(blocks)) as advance:
                 for block in blocks:
                     rows = self._repaired(pl.read_parquet(sorted(block.iterdir()), glob=False))
-                    digest.add(self._by_store_id(rows))
+                    digest.add(rows.with_columns(store=self._store_keys.gather(rows["store"])))
                     totals.append(self._write_block(rows, block.name, out))
                     advance(1)
         if not totals:
             return None
         self._write_empty_days(rows.clear(), out)
+        logged = sum(total.sessions for total in totals)
+        self.audit.note("sessions", "without a slate, which give nothing to rank", len(self.sessions) - logged)
         funnel = pl.concat(total.funnel for total in totals).group_by("day", "store").sum()
         return SlateTotals(
             sum(total.rows for total in totals),
-            [name for name in self._features if any(name in total.columns for total in totals)],
+            logged,
             pl.concat(total.purchases for total in totals),
             pl.concat(total.clicks for total in totals),
             funnel.cast(pl.Int32).sort("day", "store"),
@@ -86,17 +103,24 @@ class SlateWriter:
 
     def _valid_chunks(self, later: pl.Series, dropped: pl.Series) -> Iterator[pl.DataFrame]:
         cut, not_kept = -1, -2
-        known = pl.concat(
-            [
-                self.sessions.select("session_id", "session"),
-                dropped.to_frame("session_id").with_columns(session=pl.lit(not_kept, pl.Int32)),
-                later.to_frame("session_id").with_columns(session=pl.lit(cut, pl.Int32)),
-            ]
-        ).unique("session_id", keep="first")
+        known = (
+            pl.concat(
+                [
+                    self.sessions.select("session_id", "session"),
+                    dropped.to_frame("session_id").with_columns(session=pl.lit(not_kept, pl.Int32)),
+                    later.to_frame("session_id").with_columns(session=pl.lit(cut, pl.Int32)),
+                ]
+            )
+            .drop_nulls()
+            .unique("session_id", keep="first")
+            .sort("session_id")
+        )
         store_domains = latest_states(self.stores)["domain"]
         audit, session = self.audit, pl.col("session")
         for rows in self.reader.chunks():
-            rows = rows.join(known, on="session_id", how="left", maintain_order="left")
+            # A join with all sessions would pass over each of them again for every chunk.
+            near = known["session_id"].search_sorted(rows["session_id"].drop_nulls().unique()).unique()
+            rows = rows.join(known[near.filter(near < len(known))], on="session_id", how="left", maintain_order="left")
             rows = audit.leave_out("slates", rows, session == cut, "at or after as_of")
             rows = audit.leave_out("slates", rows, session == not_kept, "their session was not kept")
             rows = self.reader.valid(rows, "session")
@@ -123,11 +147,6 @@ class SlateWriter:
         rows = rows.with_columns(clicked=clicked, impressed=impressed)
         return rows.select(*_KEY, "production_rank", *_FLAGS, *self._features)
 
-    def _by_store_id(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Stores that open later shift the numbers of the others, which the digest must not see."""
-        keys = pl.Series([stable_key(store_id) for store_id in latest_states(self.stores)["store_id"]], dtype=pl.UInt64)
-        return rows.with_columns(store=keys.gather(rows["store"]))
-
     def _write_block(self, rows: pl.DataFrame, name: str, out: Path) -> SlateTotals:
         self._note_purchases_outside(rows)
         rows = rows.with_columns(day=self.sessions["day"].gather(rows["session"]))
@@ -136,7 +155,7 @@ class SlateWriter:
         counts = {"impressions": pl.len(), "clicks": pl.sum("clicked"), "purchases": pl.sum("purchased")}
         return SlateTotals(
             len(rows),
-            [name for name in self._features if rows[name].null_count() < len(rows)],
+            rows["session"].n_unique(),
             rows.filter("purchased").select(*_KEY, "production_rank"),
             rows.filter("clicked").select(_KEY),
             rows.filter("impressed").group_by("day", "store").agg(**counts),
@@ -144,7 +163,8 @@ class SlateWriter:
 
     def _note_purchases_outside(self, rows: pl.DataFrame) -> None:
         logged = rows["session"].unique()
-        ordered = self.orders.select(_KEY).filter(pl.col("session").is_in(logged.implode()))
+        start, end = self._ordered["session"].search_sorted(pl.Series([rows["session"][0], rows["session"][-1] + 1]))
+        ordered = self._ordered[start:end].filter(pl.col("session").is_in(logged.implode()))
         marked = ordered.join(rows.select(*_KEY, "purchased"), on=_KEY, how="left")["purchased"]
         self.audit.note("orders", "purchases outside their session's slate, kept as history only", marked.null_count())
         self.audit.note("orders", "not marked as purchased in their slate, kept as history only", (~marked).sum())
@@ -153,4 +173,3 @@ class SlateWriter:
         for day in self.sessions["day"].unique():
             if not (folder := out / str(date.fromordinal(day))).exists():
                 no_rows.write_parquet(folder / "empty.parquet", mkdir=True)
-                self.audit.note("slates", "days with sessions but no slates", 1)

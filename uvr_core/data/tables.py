@@ -154,6 +154,7 @@ SLATES = Table(
         "delivery_price": Column("number"),
     },
 )
+OUTCOMES = ("production_rank", "impressed", "clicked", "added_to_basket", "purchased")
 
 # What a column of each kind must hold, as a fault and its remedy.
 UNREADABLE: dict[Kind, tuple[str, str]] = {

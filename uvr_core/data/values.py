@@ -49,7 +49,7 @@ def tags(raw: pl.Series) -> pl.Series:
         raw = _apply(
             raw, pl.when(text.str.contains(r"^[\[{].*[\]}]$")).then(printed).otherwise(text.str.split(delimiter))
         )
-    tag = pl.element().str.strip_chars()
+    tag = pl.element().str.strip_chars().str.normalize("NFC")
     return raw.cast(pl.List(pl.String)).list.eval(tag.filter(tag != ""))
 
 
