@@ -53,6 +53,14 @@ class Catalogue:
         self.traits = np.array([[tag.traits.get(trait, 0) for tag in self.tags] for trait in source["traits"]])
         self.hours = np.array([tag.hours for tag in self.tags]).T  # daypart x tag
         self.follows = np.array([[name in tag.next for name in self.names] for tag in self.tags], dtype=float)
+        members = {name: [name] for name in self.names} | source["themes"]
+        self.collections: list[str] = list(members)  # a tag's own collection has the tag's number
+        self.gathers = np.array([[name in tags for name in self.names] for tags in members.values()], dtype=np.float32)
+
+    def listed_tags(self, tags: list[int]) -> list[str]:
+        """The names of a store's own tags, in order, and then of the themes that gather any of them."""
+        gathering = np.flatnonzero(self.gathers[:, tags].any(axis=1)).tolist()
+        return [self.collections[number] for number in dict.fromkeys(tags + gathering)]
 
 
 @cache

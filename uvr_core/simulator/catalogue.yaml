@@ -92,6 +92,19 @@ tags:
       also: [Pets, Snacks], next: [Groceries], names: [Home Store, Hardware, Essentials],
       goods: [cleaning supplies, batteries, light bulbs, kitchenware]}
 
+# Every tag is a collection. These broader ones gather several, and stores list them as tags too.
+themes:
+  Fast food: [Burgers, Pizza, Kebab, Chicken, Mexican]
+  Asian: [Sushi, Thai, Indian, Noodles]
+  Italian: [Pizza, Pasta]
+  Healthy: [Salads, Vegan, Sushi]
+  Cafe: [Coffee, Sandwiches]
+  Sweet treats: [Desserts, Ice cream]
+  Food shopping: [Groceries, Organic, World foods, Bread]
+  Night in: [Snacks, Drinks]
+  Health and beauty: [Pharmacy, Beauty]
+  Home and gifts: [Household, Pets, Flowers]
+
 opening_hours:
   restaurant: ["10:30-22:00", "11:00-23:00", "Mo-Th 10:30-22:00; Fr-Sa 10:30-02:00; Su 12:00-22:00", "10:00-24:00",
     "Mo off; Tu-Su 11:00-22:30", "09:00-03:00", "Mo-Fr 10:30-14:30,16:30-22:00; Sa-Su 12:00-23:00", "24/7"]

@@ -1,6 +1,7 @@
 """The country folder that a simulation goes to. Only files that an earlier simulation wrote are ever replaced."""
 
 import hashlib
+import posixpath
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -22,7 +23,7 @@ class Receipt(BaseModel):
 
 class CountryFolder:
     def __init__(self, data: str, country: str) -> None:
-        self.name = f"{data.rstrip('/')}/{country}"
+        self.name = posixpath.join(data, country)
         try:
             self.fs, self.root = fsspec.url_to_fs(self.name)
         except (ImportError, ValueError) as error:

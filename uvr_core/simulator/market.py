@@ -50,5 +50,5 @@ class Market:
             order = best_first((ranker or self.production.scores)(offers), offers.listed)
             reactions = react(wishes, order, self.choices)
             self.minds.remember(offers, reactions)
-            self.production.record(offers, reactions.purchased)
+            self.production.record(visits, reactions)
             yield Wave(offers, wishes, order, reactions)

@@ -12,8 +12,13 @@ from uvr_core.simulator.people import People, Visits
 from uvr_core.simulator.stores import REVISION_DAYS, STYLES, Stores
 
 # Days in which each of these fades to 1/e.
-_TASTE_DAYS, _HABIT_DAYS, _CURIOSITY_DAYS, _CRAVING_DAYS, _LAST_MEAL_DAYS = 240, 45, 7, 5, 5
+_TASTE_DAYS, _HABIT_DAYS, _CURIOSITY_DAYS, _CRAVING_DAYS, _LAST_MEAL_DAYS = 240, 60, 7, 5, 5
 _COLLECTION_SESSIONS = 0.15
+
+
+def _tags_in_view(collection: np.ndarray) -> np.ndarray:
+    """For each session, 1 for the tags that its slate is about."""
+    return np.where(collection[:, None] == NO_TAG, 1, catalogue().gathers[collection])
 
 
 class Minds:
@@ -63,24 +68,23 @@ class Minds:
     def wanted_tags(self, appetite: np.ndarray) -> np.ndarray:
         """The collection that each session opens, or NO_TAG."""
         opens_one = self.rng.random(len(appetite)) < _COLLECTION_SESSIONS
-        return np.where(opens_one, draw_columns(appetite, self.rng), NO_TAG)
+        return np.where(opens_one, draw_columns(appetite @ catalogue().gathers.T, self.rng), NO_TAG)
 
     def wishes(self, offers: Offers, appetite: np.ndarray) -> Wishes:
         people, stores, user = self.people, self.stores, offers.visits.user
         loyalty, thrift, haste = (
             trait[user, None].astype(np.float32) for trait in (people.loyalty, people.thrift, people.haste)
         )
-        # In a collection only its tag counts, and a habit only as far as the store is about that tag.
-        tagged = offers.tag != NO_TAG
-        appetite = np.where(tagged[:, None], np.eye(appetite.shape[1])[offers.tag], appetite).astype(np.float32)
-        relevance = np.where(tagged[:, None], stores.menu.T[offers.tag], 1)
+        # In a collection only its tags count, and a habit only as far as the store is about them.
+        appetite = (appetite * _tags_in_view(offers.tag)).astype(np.float32)
+        relevance = np.where(offers.tag[:, None] == NO_TAG, 1, stores.relevance[offers.tag])
 
         tried = self.tried[user]
         utility = self._first_impression(offers.day) + 0.35 * self._tastes(user)[2].astype(np.float32) @ stores.style.T
         utility -= 0.35 * haste * np.where(offers.visits.at_work[:, None], np.float32(1.5), 1) * offers.distance_km
         utility -= 0.15 * thrift * offers.delivery_price
         utility -= 0.6 * np.log(thrift) * (stores.price_level - 2).astype(np.float32)
-        utility += relevance * (self.verdict[user] + 1.5 * loyalty * np.log1p(self.habit[user]))
+        utility += relevance * (self.verdict[user] + 1.4 * loyalty * np.log1p(self.habit[user]))
         utility += 0.7 * self.curiosity[user]
         weight = offers.listed * (appetite @ stores.menu.T) * np.exp(utility)
         share = weight / np.maximum(weight.sum(axis=1, keepdims=True), 1e-30)
@@ -108,7 +112,7 @@ class Minds:
         )
         self.tried[user, store] = True
         self.habit[user, store] += 1
-        bought = np.where(offers.tag[session] == NO_TAG, stores.main_tag[store], offers.tag[session])
+        bought = (stores.menu[store] * _tags_in_view(offers.tag[session])).argmax(axis=1)
         self.last_meal[user] = np.eye(self.last_meal.shape[1])[bought]
         self.craving[user[self.craving[user] == bought]] = NO_TAG
 

@@ -33,7 +33,7 @@ def make_offers(stores: Stores, day: int, visits: Visits, wanted_tag: np.ndarray
         & stores.takes_orders[visits.minute_of_week]
         & ((stores.opens <= day) & (day < stores.closes))
     )
-    collection = listed & (stores.menu.T > 0)[wanted_tag]
+    collection = listed & (stores.relevance[wanted_tag] > 0)
     tag = np.where(collection.sum(axis=1) >= _MIN_COLLECTION, wanted_tag, NO_TAG)
     listed[tag != NO_TAG] = collection[tag != NO_TAG]
     distance = distance.astype(np.float32)

@@ -9,7 +9,7 @@ from uvr_core.clock import MINUTE
 from uvr_core.simulator.city import DISTRICTS, City
 from uvr_core.simulator.stores import LAST_ORDER_MINUTES
 
-_ORDERS_A_SESSION = 0.77  # as it comes out; used only to aim at a size's number of orders
+_ORDERS_A_SESSION = 0.76  # as it comes out; used only to aim at a size's number of orders
 _MIN_GAP = 30 * MINUTE  # between one user's sessions, so that each sees the orders of the last
 _BY_WEEKDAY = np.array([0.85, 0.85, 0.9, 0.95, 1.2, 1.2, 1.05])
 # Rush hours by domain, as (hour, spread in hours, weight).

@@ -87,6 +87,7 @@ class Stores:
         self.main_tag = np.array([brand.tags[0] for brand in brands])
         self.domain = catalogue().domain[self.main_tag]
         self.menu = np.array([brand.menu for brand in brands], dtype=np.float32)
+        self.relevance = catalogue().gathers @ self.menu.T  # the share of a store (column) that a collection is about
         self.price_level = np.array([brand.price_level for brand in brands])
         self.takes_orders = np.stack([_takes_orders(brand.opening_hours) for brand in brands], axis=1)
 
@@ -102,7 +103,7 @@ class Stores:
         self.style = drifted(np.array([brand.style for brand in brands]), 0.9, rng).astype(np.float32)
         self.fame = rng.normal(0, 0.5, count)
         quality = [drifted(np.array([brand.quality for brand in brands]), 0.8, rng)]
-        for _ in range(days // REVISION_DAYS):
+        for _ in range((days - 1) // REVISION_DAYS):
             quality.append(drifted(quality[-1], 0.98, rng))
         self.quality = np.array(quality)
 
@@ -110,9 +111,9 @@ class Stores:
         age = np.arange(len(quality))[:, None] * REVISION_DAYS - self.opens
         error = rng.normal(0, 0.6, count) + rng.standard_normal(age.shape) * np.sqrt(10 / np.maximum(age, 7))
         self.rating = np.where(age >= 7, np.clip(4.2 + 0.25 * (self.quality + error), 1, 5).round(1), np.nan)
-        growth = rng.normal(0, 0.04, age.shape).cumsum(axis=0) + rng.normal(0, 0.5, count)
-        self.breadth = growth  # the log of the assortment, against the domain's usual one
-        self.assortment = np.ceil(np.where(self.domain, 900, 45) * np.exp(growth)).astype(np.int64)
+        # The log of the assortment, against the domain's usual one.
+        self.breadth = rng.normal(0, 0.04, age.shape).cumsum(axis=0) + rng.normal(0, 0.5, count)
+        self.assortment = np.ceil(np.where(self.domain, 900, 45) * np.exp(self.breadth)).astype(np.int64)
 
         # Free delivery, a week at a time.
         self.promoted = rng.random((days // 7 + 1, count)) < 0.08

@@ -122,7 +122,7 @@ class Recorder:
                 "product_line": pl.Series([known.tags[brand.tags[0]].line for brand in brands]),
                 "name": pl.Series([brand.name for brand in brands]),
                 "description": pl.Series([brand.description for brand in brands]),
-                "tags": pl.Series([[known.names[tag] for tag in brand.tags] for brand in brands]),
+                "tags": pl.Series([known.listed_tags(brand.tags) for brand in brands]),
                 "rating": pl.Series(stores.rating[revision, store], nan_to_null=True),
                 "price_level": stores.price_level[store],
                 "assortment_size": stores.assortment[revision, store],
@@ -149,5 +149,7 @@ class Recorder:
         if name == "domain":
             return column.replace_strict(dict(enumerate(DOMAINS)))
         if name == "tag":
-            return column.replace_strict({NO_TAG: None, **dict(enumerate(catalogue().names))}, return_dtype=pl.String)
+            return column.replace_strict(
+                {NO_TAG: None, **dict(enumerate(catalogue().collections))}, return_dtype=pl.String
+            )
         return column
