@@ -40,11 +40,11 @@ class LoggedBatch:
         """For each session, whether its purchase is among its candidates."""
         return np.bincount(self.batch.session[self.purchased], minlength=len(self.batch)) > 0
 
-    @cached_property
-    def known(self) -> np.ndarray:
-        """For each candidate, whether the user had ever bought from it."""
-        user = self.sessions["user"].to_numpy()[self.batch.session]
-        return self.histories.has_bought(user, self.batch.store, self.batch.context.time[self.batch.session])
+    def known(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """For each candidate, or those of `rows`, whether the user had ever bought from it."""
+        session = self.batch.session[rows]
+        user = self.sessions["user"].to_numpy()[session]
+        return self.histories.has_bought(user, self.batch.store[rows], self.batch.context.time[session])
 
     def lagged(self, histories: Histories) -> SessionBatch:
         """The same requests, with histories that lag otherwise."""

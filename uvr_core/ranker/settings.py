@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from uvr_core.settings import Settings
 
@@ -19,9 +19,16 @@ class RankerSettings(Settings):
     training_rows: Literal["sampled", "impressed"] = "sampled"
     negatives: PositiveInt = 40
     max_pairs: PositiveInt | None = None
+    max_train_sessions: PositiveInt = 100_000
+    max_validation_sessions: PositiveInt = 5_000
 
     trees: PositiveInt = 500
     depth: int = Field(6, ge=1, le=16)
     learning_rate: float = Field(0.08, gt=0, le=1)
     l2: NonNegativeFloat = 3.0
-    patience: NonNegativeInt = 50
+    feature_share: float = Field(0.3, gt=0, le=1)  # that each split may choose from, with QuerySoftMax
+    patience: PositiveInt = 50
+
+    @property
+    def weight_of_cold_start(self) -> float:
+        return self.cold_start_weight or self.trial_weight

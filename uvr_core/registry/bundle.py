@@ -8,6 +8,7 @@ classifier/     the transformer with its vocabularies
 import hashlib
 import json
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -52,10 +53,12 @@ class Bundle:
         return self.folder / "ranker.cbm"
 
     @classmethod
-    def write(cls, folder: Path, manifest: BundleManifest, classifier: Path, ranker: Path) -> Self:
+    def write(
+        cls, folder: Path, manifest: BundleManifest, classifier: Path, save_ranker: Callable[[str], None]
+    ) -> Self:
         bundle = cls(folder, manifest)
         shutil.copytree(classifier, bundle.classifier)
-        shutil.copyfile(ranker, bundle.ranker)
+        save_ranker(str(bundle.ranker))
         sealed = manifest.model_dump(mode="json", exclude={"checksums"})
         sealed["checksums"] = _checksums(folder, sealed)
         (folder / "manifest.json").write_text(json.dumps(sealed, indent=2))

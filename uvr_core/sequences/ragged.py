@@ -34,3 +34,11 @@ def split_by_weight(weights: np.ndarray, limit: int) -> list[slice]:
     run = (np.cumsum(weights) - weights) // limit
     edges = [*np.flatnonzero(np.diff(run, prepend=-1)).tolist(), len(weights)]
     return [slice(edges[i], edges[i + 1]) for i in range(len(edges) - 1)]
+
+
+def ranks_within(scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Each element's place in its list, 1 for the highest score. Ties keep their order, and NaN comes last."""
+    owner = owners(offsets)
+    ranks = np.empty(len(scores), dtype=np.int32)
+    ranks[np.lexsort((-scores, owner))] = np.arange(1, len(scores) + 1) - offsets[owner]
+    return ranks
