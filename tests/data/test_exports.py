@@ -51,6 +51,7 @@ def hive(name, table):
 
 EXPORTS = {
     "plain": lambda name, table: {f"{name}.csv": csv(table, tags=",".join)},
+    "wide": lambda name, table: {f"{name}.csv": csv(table.select(*(pl.lit(0).alias(f"x{i}") for i in range(40)), "*"))},
     "spreadsheet": spreadsheet,
     "hive": hive,
     "gzipped tabs, epoch seconds, 0/1": lambda name, table: {
@@ -145,3 +146,9 @@ def test_a_damaged_file_is_refused_by_name(tmp_path, name, damage, cause):
 def test_one_table_in_two_files_is_refused(tmp_path):
     tables = country(slates=False)
     assert "Keep one" in refusal(tmp_path, tables | {"orders.csv": tables["orders"].write_csv()})
+
+
+def test_a_delta_table_is_refused(tmp_path):
+    tables = country(slates=False)
+    files = {"stores": tables["stores"], "orders/part": tables["orders"], "orders/_delta_log/0.json": "{}"}
+    assert "FIN/orders is a Delta table" in refusal(tmp_path, files)

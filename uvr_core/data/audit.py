@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import SupportsInt
 
 import pandera.polars as pa
 import polars as pl
@@ -74,7 +75,7 @@ class Audit:
         if len(rows):
             self.refuse(_describe(fault, _tally(_Tally(), table, rows, fault)))
 
-    def note(self, table: str, message: str, count: float) -> None:
+    def note(self, table: str, message: str, count: SupportsInt) -> None:
         if count:
             self._notes[table, message] += int(count)
 

@@ -14,6 +14,7 @@ from fsspec.implementations.local import LocalFileSystem
 from uvr_core.errors import DataError
 
 SUFFIXES = (".parquet", ".csv", ".csv.gz", ".tsv", ".tsv.gz")
+_MARKER = re.compile(r"/[_.][^/=]*(/|$)|/$|_\$folder\$$")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -81,7 +82,10 @@ class CountryFolder:
             return []
         with _reaching(self.name, self._data):
             paths = self._filesystem.find(found[0] + "/") if self._filesystem.isdir(found[0]) else found
-        files = [file for file in map(self._file, sorted(paths)) if not re.search(r"/[_.][^/=]*(/|$)|/$", file.name)]
+        files = [self._file(path) for path in sorted(paths)]
+        if any("/_delta_log/" in file.name for file in files):
+            raise DataError(f"{self.country}/{table} is a Delta table, whose files hold deleted rows too. Export it.")
+        files = [file for file in files if not _MARKER.search(file.name)]
         strange = [file.name for file in files if not file.name.lower().endswith(SUFFIXES)]
         if strange:
             raise DataError(

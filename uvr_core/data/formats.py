@@ -18,7 +18,7 @@ ROW = "_row"  # from 1, at the first row of data
 OVERFLOW = "_overflow"  # whether a CSV row has more fields than the header
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_ROWS = 20
-_MAX_CSV_COLUMNS = 256
+_CSV_WIDTHS = (24, 256, 2048)  # tried in turn, since each column of a query has a cost
 
 
 def normal(header: str) -> str:
@@ -84,16 +84,22 @@ def _header(
     """
     readings = []
     for delimiter in _DELIMITERS:
-        top = _fields(cursor, path, delimiter, _MAX_CSV_COLUMNS, encoding).limit(_HEADER_WITHIN_ROWS).fetchall()
-        for above, row in enumerate(top):
+        for above, row in enumerate(_top_rows(cursor, path, delimiter, encoding)):
             width = max((position + 1 for position, name in enumerate(row) if name), default=0)
             readings.append((delimiter, above, [normal(name or "") for name in row[:width]]))
         if any(len(set(wanted) & set(headers)) > 2 for *_, headers in readings):
             break
-    best = max(readings, key=lambda r: (len(set(wanted) & set(r[2])), len(r[2])), default=(",", 0, []))
-    if len(best[2]) == _MAX_CSV_COLUMNS:
-        raise DataError(f"has {_MAX_CSV_COLUMNS} columns or more. Export fewer, or use Parquet.")
-    return best
+    return max(readings, key=lambda r: (len(set(wanted) & set(r[2])), len(r[2])), default=(",", 0, []))
+
+
+def _top_rows(
+    cursor: duckdb.DuckDBPyConnection, path: Path, delimiter: str, encoding: str
+) -> list[tuple[str | None, ...]]:
+    for width in _CSV_WIDTHS:
+        rows = _fields(cursor, path, delimiter, width, encoding).limit(_HEADER_WITHIN_ROWS).fetchall()
+        if not any(any(row[-4:]) for row in rows):
+            return rows
+    raise DataError("has over 2,000 columns. Export fewer, or use Parquet.")
 
 
 def _fields(

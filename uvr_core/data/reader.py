@@ -1,5 +1,6 @@
 """Reads one input table: its files, under the team's column names, into typed and validated rows."""
 
+import re
 from collections.abc import Iterator
 
 import polars as pl
@@ -119,7 +120,8 @@ class TableReader:
         missing += [name for name in own if name in self.table.columns and name not in (*chunk.columns, *missing)]
         if missing:
             names = ", ".join(f"{own[name]} (for {name})" if name in own else name for name in missing)
-            has = f"It has: {masked(', '.join(headers)[:300])}." if chunk.width > 2 else "Its header was not found."
+            is_data = any(re.fullmatch(r"[-\d.,_]+", header) for header in headers)
+            has = "Its header was not found." if is_data else f"It has: {masked(', '.join(headers)[:300])}."
             self.give_up(
                 f"{file.name} has no column {names}. {has} "
                 f"Add what is missing, or map your own names under `data.columns.{self.table.name}`."

@@ -124,6 +124,8 @@ class SlateWriter:
             rows = audit.leave_out("slates", rows, session == cut, "at or after as_of")
             rows = audit.leave_out("slates", rows, session == not_kept, "their session was not kept")
             rows = self.reader.valid(rows, "session")
+            if not self.reader.usable:
+                continue
             rows = audit.set_aside("slates", rows, {_NO_SESSION: rows["session"].is_null()})
             rows = with_store_numbers("slates", rows, self.stores, audit)
             strays = store_domains.gather(rows["store"]) != self.sessions["domain"].gather(rows["session"])

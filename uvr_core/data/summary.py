@@ -40,7 +40,7 @@ def describe_windows(logs: Logs, windows: Windows, config: Config) -> Iterator[s
         "validation": (windows.validation_start, windows.test_start),
         "test": (windows.test_start, windows.end),
     }
-    rows = [("domain", "window", "first day", "last day", *PURCHASE_TYPES)]
+    rows: list[tuple[str, ...]] = [("domain", "window", "first day", "last day", *PURCHASE_TYPES)]
     few = []
     for domain in windows.domains:
         own = sessions.filter(pl.col("domain") == DOMAINS.index(domain))
@@ -57,7 +57,7 @@ def describe_windows(logs: Logs, windows: Windows, config: Config) -> Iterator[s
 
 def _times(logs: Logs, table: str) -> pl.Series:
     if table == "stores":
-        return logs.stores["valid_from"]
+        return logs.stores.filter(pl.col("valid_from") > 0)["valid_from"]  # not placeholders, such as year 1
     return pl.Series() if table == "users" else (logs.orders if table == "orders" else logs.sessions)["time"]
 
 
