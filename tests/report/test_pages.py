@@ -19,7 +19,7 @@ def words(page):
 
 def test_the_report_opens_with_each_decision_and_its_reason(tmp_path):
     domains = [domain(warnings=["reorders fell"]), domain("retail", blocks=["too few trials"])]
-    opening = words(report(tmp_path, domains)).split("Mean reciprocal rank")[0]
+    opening = words(report(tmp_path, domains)).split("on the test days")[0]
     assert "Restaurant passed Promoted as version 3" in opening
     assert "lower bound of 0.240, against the benchmark's 0.100. Warning: reorders fell" in opening
     assert "Retail blocked Blocked: too few trials" in opening
