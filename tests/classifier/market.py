@@ -47,7 +47,7 @@ def purchase_log(user, store, time, cell=None, daily=False):
         minute_of_week=calendar.minute_of_week,
         lat=60 + cell / 200,
         lon=np.full(len(time), 25.01),
-        cell=0x880000000_1FFFFF | cell << 21,
+        cell=0x880000000_1FFFFF | cell << 24,
         store=store,
         basket_value=np.full(len(time), np.nan),
     )

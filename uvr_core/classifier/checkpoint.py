@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -31,7 +32,9 @@ def load_checkpoint(folder: Path) -> Transformer:
         description = json.loads((folder / DESCRIPTION).read_bytes())
         if description["format"] != FORMAT:
             raise BundleError(f"{folder}: classifier format {description['format']!r} needs a newer release of UVR")
-        settings = {k: tuple(v) if isinstance(v, list) else v for k, v in description["settings"].items()}
+        settings: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in description["settings"].items()
+        }
         with torch.random.fork_rng(devices=[]):
             model = Transformer(ClassifierSettings(**settings), Vocabularies.of(**description["vocabularies"]))
         with np.load(folder / WEIGHTS) as weights:

@@ -38,7 +38,7 @@ class Transformer(nn.Module):
         self.layers = nn.ModuleList(Layer(settings) for _ in range(settings.layers))
         self.norm = nn.LayerNorm(settings.width)
         stores = len(vocabularies.store)
-        self.store_weight = None if settings.tie_stores else _table(stores, settings.width)
+        self.store_weight = _table(stores, settings.width)
         self.store_bias = nn.Parameter(torch.zeros(stores))
         self.distance = DistanceBias(settings) if settings.distance_bias else None
         self.copy = CopyHead(settings) if settings.copy_head else None
@@ -52,8 +52,8 @@ class Transformer(nn.Module):
             x_RWD = layer(x_RWD, sight)
         z_TD = self.norm(last(x_RWD, target_sight, layout))
 
-        weight = self.embed.tables["store"] if self.store_weight is None else self.store_weight
-        logits_TV = F.linear(z_TD, take(weight, candidates.store), take(self.store_bias, candidates.store)).float()
+        weight_VD, bias_V = take(self.store_weight, candidates.store), take(self.store_bias, candidates.store)
+        logits_TV = F.linear(z_TD, weight_VD, bias_V).float()
         if self.distance is not None:
             place_T3 = take(events.place, layout.event_RW.take(layout.token_T))
             logits_TV = self.distance(logits_TV, z_TD, place_T3, candidates.place)
@@ -213,8 +213,8 @@ class CopyHead(nn.Module):
         match_TW, mask_TW, gap_TW = (
             take(x.flatten(0, 1), layout.query_T) for x in (match_RQW, sight.mask_RQW, sight.gap_RQW)
         )
-        # The constants are a starting point: a purchase of a week ago multiplies its store's odds by about 20.
-        score_TW = match_TW / self.SIZE**0.5 + (3 + level_T1) - (0.3 + fade_T1 / 4) * (gap_TW - 5)
+        # The constants are a starting point: a purchase of a week ago multiplies its store's odds by about 5.
+        score_TW = match_TW / self.SIZE**0.5 + (1.5 + level_T1) - (0.3 + fade_T1 / 4) * (gap_TW - 5)
         votes_TW = score_TW.clamp(max=30).exp() * (mask_TW == 0)
         column_TW = take(column_RW, layout.token_T // column_RW.shape[1])
         return logits_TV + torch.zeros_like(logits_TV).scatter_add_(1, column_TW, votes_TW).log1p()
@@ -227,6 +227,8 @@ def log_gap(hours: Tensor, other_hours: Tensor) -> Tensor:
 
 def take(table: Tensor, rows: Tensor) -> Tensor:
     """`table[rows]`, with a backward pass that is several times faster."""
+    if rows.ndim == 1:
+        return table.index_select(0, rows)
     return table.index_select(0, rows.flatten()).view(*rows.shape, *table.shape[1:])
 
 

@@ -16,7 +16,7 @@ class ClassifierSettings:
     targets: Literal["every", "last"] = "every"
     attention: Literal["causal", "bidirectional"] = "causal"
     history: int = 32
-    history_stride: int = 12
+    history_stride: int = 16
 
     layers: int = 2
     heads: int = 2
@@ -28,15 +28,14 @@ class ClassifierSettings:
     hour_size: int = 8
     weekday_size: int = 4
     week_size: int = 0
-    cell_resolution: int = 8
-    tie_stores: bool = True
+    cell_resolution: int = 7
     copy_head: bool = True
     distance_bias: bool = True
 
     dropout: float = 0.1
     inner_dropout: float = 0.0
     unknown_dropout: float = 0.1
-    label_smoothing: float = 0.0
+    label_smoothing: float = 0.1
     cs_weight: float = 1.5
     new_weight: float = 2.0
     rec_weight: float = 1.0
@@ -45,7 +44,7 @@ class ClassifierSettings:
     target_budget: int | None = 2_000_000
     batch_size: int = 256
     learning_rate: float = 5e-3
-    weight_decay: float = 0.15
+    weight_decay: float = 0.5
     decay_epochs: tuple[int, ...] | None = None
 
     validation_share: float = 0.1
@@ -65,8 +64,6 @@ class ClassifierSettings:
             raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
         if self.history_stride > self.history:
             raise ValueError(f"history_stride ({self.history_stride}) must not exceed history ({self.history})")
-        if self.tie_stores and self.store_size != self.width:
-            raise ValueError(f"tie_stores needs store_size ({self.store_size}) to equal width ({self.width})")
 
     @property
     def causal(self) -> bool:
@@ -111,7 +108,6 @@ _V3: dict[str, Any] = {
     "weekday_size": 4,
     "week_size": 4,
     "cell_resolution": 8,
-    "tie_stores": False,
     "copy_head": False,
     "distance_bias": False,
     "dropout": 0.1,

@@ -10,6 +10,7 @@ from torch import Tensor
 from uvr_core.classifier.corpus import Corpus
 from uvr_core.classifier.inputs import Codebook, to_device
 from uvr_core.classifier.model import Transformer, take
+from uvr_core.classifier.optimizer import AdamW
 from uvr_core.classifier.packing import Passes, pack
 from uvr_core.classifier.validation import reciprocal_ranks
 from uvr_core.terms import DOMAINS, PURCHASE_TYPES
@@ -45,7 +46,7 @@ class Trainer:
         self.domain_V = to_device(codebook.domain, device)
         weights = np.array([getattr(settings, f"{name}_weight") for name in PURCHASE_TYPES], dtype=np.float32)
         self.weight = to_device(weights[corpus.log.purchase_type], device)
-        self.optimizer = torch.optim.AdamW(model.parameters(), weight_decay=settings.weight_decay, fused=True)
+        self.optimizer = AdamW(model, settings.weight_decay)
 
     def epoch(
         self, passes: Passes, learning_rate: Callable[[float], float], on_step: Callable[[float], None]
@@ -71,10 +72,7 @@ class Trainer:
         event_T = layout.event_RW.take(layout.token_T)
         store_T, weight_T = self.events.store.take(event_T), self.weight.take(event_T)
         loss = purchase_loss(logits_TV, store_T, weight_T, self.domain_V, self.settings.label_smoothing)
-        (loss / self.settings.batch_size).backward()
-        self.optimizer.param_groups[0]["lr"] = learning_rate
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        self.optimizer.step(loss / self.settings.batch_size, learning_rate)
         return loss.detach()
 
     @torch.inference_mode()
@@ -91,15 +89,3 @@ class Trainer:
             f"mrr_{name}": float(rank[kind == code].mean()) if code in kind else None
             for code, name in enumerate(PURCHASE_TYPES)
         }
-
-    def moments(self) -> dict[str, np.ndarray]:
-        """The optimiser's state."""
-        state = self.optimizer.state_dict()["state"]
-        return {f"{number}.{name}": value.cpu().numpy() for number in state for name, value in state[number].items()}
-
-    def set_moments(self, moments: dict[str, np.ndarray]) -> None:
-        whole = self.optimizer.state_dict()
-        for key, value in moments.items():
-            number, name = key.split(".")
-            whole["state"].setdefault(int(number), {})[name] = torch.tensor(value)
-        self.optimizer.load_state_dict(whole)

@@ -105,13 +105,13 @@ class _Run:
         epochs = epoch_count(settings, len(training.targets))
         if state.curves:
             set_weights(trainer.model, state.weights)
-            trainer.set_moments(state.moments)
+            trainer.optimizer.set_moments(state.moments)
             advance(len(state.curves) / epochs)
         for epoch in range(len(state.curves), epochs):
             rate = partial(learning_rate, settings, epoch, epochs)
             loss = trainer.epoch(training.shuffled(self._reseed(1 + epoch)), rate, _scaled(advance, 1 / epochs))
             state.curves.append({"epoch": epoch + 1, "loss": loss} | trainer.validate(validation))
-            state.weights, state.moments = weights_of(trainer.model), trainer.moments()
+            state.weights, state.moments = weights_of(trainer.model), trainer.optimizer.moments()
             if best_epoch([row["mrr_new"] for row in state.curves]) == epoch:
                 state.best = state.weights
             self._save()
