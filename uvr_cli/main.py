@@ -4,6 +4,8 @@ import click
 
 from uvr_cli.check import check
 from uvr_cli.import_ import import_
+from uvr_cli.retrain import retrain
+from uvr_cli.serve import delete_user, serve
 from uvr_cli.simulate import simulate
 from uvr_core.errors import UvrError
 
@@ -27,3 +29,6 @@ def main() -> None:
 main.add_command(simulate)
 main.add_command(check)
 main.add_command(import_)
+main.add_command(retrain)
+main.add_command(serve)
+main.add_command(delete_user)

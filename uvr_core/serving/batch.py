@@ -40,7 +40,7 @@ def session_batch(
 ) -> SessionBatch:
     snapshot, clock = view.snapshot, view.snapshot.head.clock
     instant = instant_of(request.time, clock.timezone) if request.time else now()
-    context = _context(clock, [instant], [request.lat], [request.lon])
+    context = context_at(clock, [instant], [request.lat], [request.lon])
     domain = np.array([DOMAINS.index(request.domain)], dtype=np.int8)
 
     columns = {}
@@ -106,12 +106,12 @@ def _records(events: list[Event], dtype: np.dtype, numbers: StoreNumbers) -> np.
 def _purchase_records(events: list[Event], clock: Clock, numbers: StoreNumbers) -> np.ndarray:
     records = _records(events, PURCHASE, numbers)
     lat, lon, records["basket_value"] = np.array([(e.lat, e.lon, e.basket_value) for e in events], dtype=np.float64).T
-    for name, values in vars(_context(clock, records["time"], lat, lon)).items():
+    for name, values in vars(context_at(clock, records["time"], lat, lon)).items():
         records[name] = values
     return records
 
 
-def _context(clock: Clock, time: ArrayLike, lat: ArrayLike, lon: ArrayLike) -> Context:
+def context_at(clock: Clock, time: ArrayLike, lat: ArrayLike, lon: ArrayLike) -> Context:
     time, lat, lon = np.asarray(time), np.asarray(lat), np.asarray(lon)
     calendar = clock.calendar(time)
     return Context(time, calendar.week, calendar.minute_of_week, lat, lon, cells_at(lat, lon))

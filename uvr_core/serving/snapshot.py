@@ -146,7 +146,7 @@ def histories_of(logs: Logs) -> Iterator[tuple[str, History]]:
 
 def user_key(user_id: str) -> str:
     """A digest, so that the record of a deletion does not spell out whose it was."""
-    return hashlib.blake2b(user_id.encode(), digest_size=16).hexdigest()
+    return hashlib.blake2b(user_id.strip().encode(), digest_size=16).hexdigest()
 
 
 def as_columns(records: np.ndarray, kind: type[ColumnsT]) -> ColumnsT:

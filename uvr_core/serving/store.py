@@ -79,15 +79,15 @@ class OnlineStore:
         """By country, the head of its current snapshot."""
         return {country: Head.from_bytes(head) for country, head in self._backend.scan("heads")}
 
-    def head(self, country: str) -> Head:
-        (packed,) = self._backend.read([("heads", country)])
+    def head(self, country: str, *, urgent: bool = False) -> Head:
+        (packed,) = self._backend.read([("heads", country)], urgent=urgent)
         if packed is None:
             raise NoSnapshotError(country)
         return Head.from_bytes(packed)
 
-    def snapshot(self, country: str) -> Snapshot:
+    def snapshot(self, country: str, *, urgent: bool = False) -> Snapshot:
         for _ in range(_ATTEMPTS):
-            head = self.head(country)
+            head = self.head(country, urgent=urgent)
             with self._loading:
                 if country in self.held and self.held[country].head == head:
                     return self.held[country]
@@ -101,26 +101,27 @@ class OnlineStore:
 
     def view(self, country: str, user_id: str | None) -> View:
         """Raises OnlineStoreError only when the store fails before any snapshot of the country was seen."""
-        if country in self.held and time.monotonic() < self._paused_until:
-            return View(self.held[country], degraded=True)
-        try:
-            return self._view(country, user_key(user_id or ""))
-        except OnlineStoreError as error:
-            if not isinstance(error, NoSnapshotError):
-                self._paused_until = time.monotonic() + PAUSE_S
-            if country not in self.held:
-                raise
-            return View(self.held[country], degraded=True)
+        failure = OnlineStoreError("the online store failed a moment ago")
+        if time.monotonic() >= self._paused_until:
+            try:
+                return self._view(country, user_key(user_id or ""))
+            except NoSnapshotError as error:
+                failure = error
+            except OnlineStoreError as error:
+                failure, self._paused_until = error, time.monotonic() + PAUSE_S
+        if country not in self.held:
+            raise failure
+        return View(self.held[country], degraded=True)
 
     def _view(self, country: str, key: str) -> View:
-        snapshot = self.held.get(country) or self.snapshot(country)
+        snapshot = self.held.get(country) or self.snapshot(country, urgent=True)
         while True:
             head = snapshot.head
             addresses = [("heads", country), (_space(head), "head"), *_addresses(head, key)]
             current, own, *entries = self._backend.read(addresses, urgent=True)
             if own is not None and current == own:
                 return View(snapshot, *_Stored(*entries).opened())
-            snapshot = self.snapshot(country)
+            snapshot = self.snapshot(country, urgent=True)
             if snapshot.head == head:  # the database lost it
                 raise NoSnapshotError(country)
 

@@ -1,0 +1,28 @@
+"""A request that any snapshot can answer. It warms a model up, and shows a newcomer what to send."""
+
+from datetime import datetime, time
+
+import numpy as np
+
+from uvr_core.serving.batch import context_at
+from uvr_core.serving.messages import RankRequest, instant_of
+from uvr_core.serving.snapshot import Snapshot
+from uvr_core.terms import DOMAINS, Domain
+
+_HOURS = (18, 12, *range(24))
+
+
+def example_request(snapshot: Snapshot, domain: Domain) -> RankRequest:
+    """A stranger beside the domain's most popular store, on the snapshot's day, at an hour when some store delivers."""
+    head, catalogue = snapshot.head, snapshot.market.catalogue
+    stores, number = catalogue.table, DOMAINS.index(domain)
+    share = snapshot.market.statistics.stores["recent_share"][:-1]
+    best = np.lexsort((share, stores.domain == number, ~np.isnan(stores.lat)))[-1]
+    lat, lon = round(float(stores.lat[best]), 4), round(float(stores.lon[best]), 4)
+
+    times = [datetime.combine(head.as_of, time(hour)) for hour in _HOURS]
+    instants = [instant_of(local, head.timezone) for local in times]
+    context = context_at(head.clock, instants, [lat] * len(times), [lon] * len(times))
+    _, offsets = catalogue.deliverable(context, np.full(len(times), number))
+    when = times[np.argmax(np.diff(offsets) > 0)]
+    return RankRequest(country=head.country, domain=domain, user_id=None, lat=lat, lon=lon, time=when, limit=5)
