@@ -4,9 +4,12 @@ import click
 
 from uvr_cli.check import check
 from uvr_cli.import_ import import_
+from uvr_cli.promote import promote
 from uvr_cli.retrain import retrain
+from uvr_cli.rollback import rollback
 from uvr_cli.serve import delete_user, serve
 from uvr_cli.simulate import simulate
+from uvr_cli.status import status
 from uvr_core.errors import UvrError
 
 
@@ -32,3 +35,6 @@ main.add_command(import_)
 main.add_command(retrain)
 main.add_command(serve)
 main.add_command(delete_user)
+main.add_command(status)
+main.add_command(promote)
+main.add_command(rollback)

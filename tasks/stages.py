@@ -1,0 +1,126 @@
+"""A task for each stage of one country's retrain. Each imports its work as it runs, so that other pods start light."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, datetime
+from pathlib import Path
+
+from flytekit import current_context, task
+from flytekit.exceptions.base import FlyteException
+
+from tasks.job import Job, stage
+from tasks.pods import on_cpu, on_gpu, require_given_gpu
+from uvr_core.home import in_pod
+
+
+@task(**on_cpu("EXTRACT"))
+@stage
+def extract(job: Job) -> Job:
+    """Reads and checks the country's tables, and looks for models already trained on the same."""
+    from uvr_core.config import load_config
+    from uvr_core.registry.key import RunKey
+    from uvr_core.registry.tracking import Tracking
+    from uvr_core.stages import extract, freshness
+
+    Tracking()  # refuses an embedded MLflow in a pod now, and not after hours of training
+    config = load_config(job.data, job.country, job.config or None)
+    as_of = date.fromisoformat(job.as_of) if job.as_of else None
+    if job.kickoff_time and not as_of:
+        as_of = freshness.scheduled_as_of(datetime.fromisoformat(job.kickoff_time), config.clock)
+    with job.files.writing("extract") as out:
+        extracted = extract.extract(job.data, job.country, as_of, config, out)
+        if job.kickoff_time:
+            freshness.require_fresh(extracted.logs, config.operations.min_volume_share)
+        key = str(RunKey.of(extracted))
+    return replace(job, key=key, cached=job.files.find_trained(key))
+
+
+@task(**on_cpu("PUBLISH"))
+@stage
+def publish(job: Job) -> Job:
+    """Refreshes the online store, whatever becomes of training."""
+    from uvr_core.stages import publish
+    from uvr_core.stages.extract import Extract
+
+    if not job.dry_run:
+        with job.files.reading("extract") as extract:
+            publish.publish(Extract(extract))
+    return job
+
+
+@task(**on_gpu("CLASSIFIER"))
+@stage
+def train_classifier(job: Job) -> Job:
+    """Trains the transformer. A retry carries on from the last finished epoch."""
+    from uvr_core.stages import classifier
+    from uvr_core.stages.extract import Extract
+
+    if not job.cached:
+        require_given_gpu()
+        with job.files.reading("extract") as extract, job.files.writing("classifier") as out:
+            classifier.train(Extract(extract), out, _resume_into(out) if in_pod() else None)
+    return job
+
+
+@task(**on_cpu("SLATES"))
+@stage
+def score_slates(job: Job) -> Job:
+    """Makes the rankers' rows, with out-of-sample logits."""
+    from uvr_core.stages import slates
+    from uvr_core.stages.extract import Extract
+
+    files = job.files
+    if not job.cached:
+        with files.reading("extract") as extract, files.reading("classifier") as model, files.writing("slates") as out:
+            slates.score_slates(Extract(extract), model, out)
+    return job
+
+
+@task(**on_cpu("RANKERS"))
+@stage
+def train_rankers(job: Job) -> Job:
+    """Fits and bundles a ranker for each domain."""
+    from uvr_core.stages import rankers
+    from uvr_core.stages.extract import Extract
+
+    if not job.cached:
+        with (
+            job.files.reading("extract") as extract,
+            job.files.reading("classifier") as classifier,
+            job.files.reading("slates") as slates,
+            job.files.writing("rankers") as out,
+        ):
+            rankers.train_rankers(Extract(extract), classifier, slates, out)
+        job.files.mark_trained(job.key)
+    return job
+
+
+@task(**on_cpu("JUDGE"))
+@stage
+def judge(job: Job) -> Job:
+    """Registers the bundles, gates them against today's champions, and promotes those that pass. Never cached."""
+    from uvr_core.stages import promote
+    from uvr_core.stages.extract import Extract
+
+    with (
+        job.files.reading("extract") as extract,
+        job.models.reading("classifier") as classifier,
+        job.models.reading("rankers") as rankers,
+    ):
+        outcome, report = promote.judge_and_promote(
+            Extract(extract), classifier, rankers, job.started_at, job.seconds, dry_run=job.dry_run
+        )
+    job.files.write_text("report.html", report)
+    job.files.write_text("outcome.json", outcome.model_dump_json())
+    return job
+
+
+def _resume_into(out: Path) -> Callable[[Path], None]:
+    """Fetches the last attempt's state, and returns the function that saves this attempt's."""
+    checkpoint = current_context().checkpoint
+    with suppress(FlyteException):  # the last attempt ended before its first epoch did
+        checkpoint.restore(out)
+    for state in out.iterdir():  # the next attempt sees only this one's, which may end just as early
+        checkpoint.save(state)
+    return checkpoint.save

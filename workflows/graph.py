@@ -1,0 +1,35 @@
+"""The order of the stages, for one country or thirty.
+
+plan -> extract -> train_classifier -> score_slates -> train_rankers -> judge -> summarise
+           +-> publish ---------------------------------------------------------^
+"""
+
+from typing import Any
+
+from flytekit import map_task
+
+from tasks import deployment, fleet, stages
+
+# A stage goes on while one country is left. Flyte reads a ratio of 0 as all of them.
+ANY_COUNTRY = 1e-6
+
+
+def retrain(jobs: Any) -> Any:
+    """Adds the stages to the workflow that calls it. Both `jobs` and the result are Flyte's promises."""
+    extracted = _each(stages.extract, jobs)
+    published = _each(stages.publish, extracted)
+    trained = _each(stages.train_classifier, extracted, deployment.GPU_CONCURRENCY)
+    scored = _each(stages.score_slates, trained)
+    bundled = _each(stages.train_rankers, scored)
+    judged = _each(stages.judge, bundled)
+    return fleet.summarise(planned=jobs, published=published, judged=judged)
+
+
+def _each(stage: Any, jobs: Any, concurrency: int = deployment.CPU_CONCURRENCY) -> Any:
+    """Runs a stage for each job, and passes on those that got through it."""
+    mapped = map_task(stage, concurrency=concurrency, min_success_ratio=ANY_COUNTRY)
+    # map_task labels every task as version 1, in which the backend looks for a Pod task's spec in another field.
+    if stage.task_type == "sidecar":
+        mapped._task_type_version = stage.task_type_version
+    results = mapped(job=jobs).with_overrides(node_name=stage.task_function.__name__)
+    return fleet.survivors(jobs=results)
