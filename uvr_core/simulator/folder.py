@@ -52,8 +52,8 @@ class CountryFolder:
             self.fs.rm_file(f"{self.root}/{name}")
         for subfolder in _subfolders(old):
             # An empty slates/ beside slates.parquet would be a second table of that name.
-            if self.fs.exists(path := f"{self.root}/{subfolder}") and not self.fs.ls(path):
-                self.fs.rmdir(path)
+            if self.fs.exists(emptied := f"{self.root}/{subfolder}") and not self.fs.ls(emptied):
+                self.fs.rmdir(emptied)
         for subfolder in {"", *_subfolders(list(files))}:
             self.fs.makedirs(f"{self.root}/{subfolder}", exist_ok=True)
         receipt = Receipt(format=1, arguments=arguments, sha256=digests)

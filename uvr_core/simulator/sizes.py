@@ -25,6 +25,6 @@ SIZES = {
     "demo": Size(orders=40_000, users=4_800, stores=250, cities=2, days=120, logged_days=45),
     "medium": Size(orders=300_000, users=33_000, stores=1_000, cities=4, days=150, logged_days=56),
     "large": Size(
-        orders=5_000_000, users=500_000, stores=10_000, cities=16, days=180, logged_days=45, logged_users=0.3
+        orders=5_000_000, users=500_000, stores=10_000, cities=19, days=180, logged_days=45, logged_users=0.27
     ),
 }
