@@ -7,6 +7,10 @@ VERSION ?= $(shell git describe --always --dirty)
 IMAGE ?= uvr:$(VERSION)
 PROJECT ?= uvr
 DOMAIN ?= production
+# These two are in k8s/.
+SERVICE_ACCOUNT ?= uvr-tasks
+UVR_POD_TEMPLATE ?= uvr-task
+PYFLYTE = UVR_POD_TEMPLATE=$(UVR_POD_TEMPLATE) .venv/bin/pyflyte
 
 # The demo keeps to its own folder, whatever servers the shell names: it must never promote a model for real traffic.
 DEMO := env -u MLFLOW_TRACKING_URI -u MLFLOW_REGISTRY_URI -u UVR_ONLINE_STORE UVR_HOME=.demo/home
@@ -21,8 +25,9 @@ help:
 install: $(INSTALLED) ## Make .venv with the pinned packages
 
 $(INSTALLED): constraints.txt
+	@echo "Installing the pinned packages into .venv. The first time takes a few minutes."
 	test -x .venv/bin/pip || $(or $(PYTHON),$(error No Python found)) -m venv .venv
-	.venv/bin/pip install --constraint constraints.txt --editable '.[dev]'
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
 demo: $(INSTALLED) ## Simulate a country into .demo/ and retrain it through Flyte
@@ -41,7 +46,7 @@ lint: $(INSTALLED) ## Check style, types and the direction of imports
 
 test: lint ## Lint, fetch the programs that tests run, and test
 	scripts/install-test-tools
-	$(ONE_THREAD) $(WITH_TOOLS) pytest --numprocesses 2 -rsfE
+	$(ONE_THREAD) $(WITH_TOOLS) pytest --numprocesses 2 --dist loadfile -rsfE
 
 bench: $(INSTALLED) ## Run the short benchmarks
 	$(WITH_TOOLS) python -m benchmarks
@@ -50,10 +55,11 @@ bench-full: $(INSTALLED) ## Run all benchmarks, resuming where they stopped
 	$(WITH_TOOLS) python -m benchmarks --full
 
 package: $(INSTALLED) ## Serialise the workflows for IMAGE into flyte-package.tgz
-	.venv/bin/pyflyte --pkgs workflows package --image $(IMAGE) --copy none --force --output flyte-package.tgz
+	$(PYFLYTE) --pkgs workflows package --image $(IMAGE) --copy none --force --output flyte-package.tgz
 
 register: $(INSTALLED) ## Register the workflows for IMAGE with the cluster in your Flyte config
-	.venv/bin/pyflyte register workflows --project $(PROJECT) --domain $(DOMAIN) --image $(IMAGE) --version $(VERSION) --copy none
+	$(PYFLYTE) register workflows --project $(PROJECT) --domain $(DOMAIN) --service-account $(SERVICE_ACCOUNT) \
+		--image $(IMAGE) --version $(VERSION) --copy none
 
 pins: ## Bring constraints.txt into line with pyproject.toml; UPGRADE='a b' also moves those packages
 	test -x .tools/uv/bin/uv || { $(PYTHON) -m venv .tools/uv && .tools/uv/bin/pip install uv; }
