@@ -99,12 +99,13 @@ IMAGE = _text("UVR_IMAGE")
 SECRET = _text("UVR_SECRET") or "uvr"
 POD_TEMPLATE = _text("UVR_POD_TEMPLATE")
 WORK = _address("UVR_WORK")
-_ADDRESSES = {
+_PASSED_ON = {
     "MLFLOW_TRACKING_URI": _address("UVR_MLFLOW_URI"),
     "UVR_ONLINE_STORE": _address("UVR_REDIS_URI"),
     "UVR_WORK": WORK,
+    "UVR_COUNTRIES": _text("UVR_COUNTRIES"),
 }
-ENVIRONMENT = {"UVR_IN_POD": "1"} | {name: value for name, value in _ADDRESSES.items() if value}
+ENVIRONMENT = {"UVR_IN_POD": "1"} | {name: value for name, value in _PASSED_ON.items() if value}
 
 GPU = None if _text("UVR_GPU") == "none" else _text("UVR_GPU") or "nvidia-a10g"
 GPU_CONCURRENCY = _number("UVR_GPU_CONCURRENCY", 4, range(1, 1001))

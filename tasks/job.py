@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from flytekit.exceptions.user import FlyteRecoverableException
 
+from tasks.pods import RETRIES
 from tasks.workspace import Workspace
 from uvr_core.data.files import without_credentials
 from uvr_core.errors import BundleError, ConfigError, DataError, UvrError
@@ -57,7 +58,8 @@ def stage(work: Callable[[Job], Job]) -> Callable[[Job], Job]:
         except Exception as error:
             cause = _cause(error, job)
             job.files.note_failure(name, cause)
-            if in_pod() and _may_pass(error):
+            # The last attempt returns, for a stage in which every item raises would end the run without its summary.
+            if in_pod() and _may_pass(error) and job.files.count(f"errors-{name}") <= RETRIES:
                 raise FlyteRecoverableException(f"{job.country}: {cause}") from None
             return replace(job, failed=True)
         job.files.clear_failure(name)

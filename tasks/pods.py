@@ -1,5 +1,6 @@
 """Turns the deployment settings into each task's pod, resources, timeout and retries."""
 
+import math
 import os
 import warnings
 from datetime import timedelta
@@ -8,6 +9,7 @@ from typing import Any
 from flytekit import PodTemplate, Resources
 from flytekit.extras.accelerators import GPUAccelerator
 from kubernetes.client import V1Container, V1EnvFromSource, V1PodSpec, V1SecretEnvSource
+from kubernetes.utils import parse_quantity
 
 from tasks import deployment
 from uvr_core.errors import ConfigError
@@ -51,9 +53,10 @@ def require_given_gpu() -> None:
 def _shared(task: str, retries: int, gpu: str | None = None) -> dict[str, Any]:
     size = deployment.size(task)
     resources = Resources(cpu=size.cpu, mem=size.mem, ephemeral_storage=size.disk, gpu=gpu)
+    threads = math.ceil(parse_quantity(size.cpu))  # torch would start one for each core of the node
     return {
         "container_image": deployment.IMAGE,
-        "environment": dict(deployment.ENVIRONMENT),
+        "environment": deployment.ENVIRONMENT | {"OMP_NUM_THREADS": str(threads)},
         "pod_template_name": deployment.POD_TEMPLATE,
         "requests": resources,
         "limits": resources,

@@ -116,9 +116,12 @@ def judge(job: Job) -> Job:
     return job
 
 
-def _resume_into(out: Path) -> Callable[[Path], None]:
+def _resume_into(out: Path) -> Callable[[Path], None] | None:
     """Fetches the last attempt's state, and returns the function that saves this attempt's."""
-    checkpoint = current_context().checkpoint
+    try:
+        checkpoint = current_context().checkpoint
+    except NotImplementedError:  # the backend gave no place for one
+        return None
     with suppress(FlyteException):  # the last attempt ended before its first epoch did
         checkpoint.restore(out)
     for state in out.iterdir():  # the next attempt sees only this one's, which may end just as early

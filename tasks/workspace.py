@@ -4,7 +4,7 @@
         extract/, slates/        hold user data, and go when the run ends
         classifier/, rankers/    stay for a few days, as the cache
         trained-<key>            says that both are whole, and what they were made from
-        outcome.json, report.html, failed-<stage>
+        outcome.json, report.html, failed-<stage>, errors-<stage>
 
 Flyte's own cache cannot see a change in a file or in helper code, and crashes once a cached folder is pruned.
 """
@@ -75,6 +75,12 @@ class Workspace:
         with suppress(FileNotFoundError):
             return self._store.cat_file(self._path(name)).decode()
         return None
+
+    def count(self, name: str) -> int:
+        """Adds one to a counter, and returns it."""
+        total = int(self.read_text(name) or 0) + 1
+        self.write_text(name, str(total))
+        return total
 
     def note_failure(self, stage: str, cause: str) -> None:
         self.write_text(f"failed-{stage}", cause)

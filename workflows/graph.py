@@ -4,6 +4,7 @@ plan -> extract -> train_classifier -> score_slates -> train_rankers -> judge ->
            +-> publish ---------------------------------------------------------^
 """
 
+import warnings
 from typing import Any
 
 from flytekit import map_task
@@ -12,6 +13,9 @@ from tasks import deployment, fleet, stages
 
 # A stage goes on while one country is left. Flyte reads a ratio of 0 as all of them.
 ANY_COUNTRY = 1e-6
+
+# `pyflyte run` declares each boolean flag twice, and click tells the user so.
+warnings.filterwarnings("ignore", "The parameter --dry_run is used more than once")
 
 
 def retrain(jobs: Any) -> Any:

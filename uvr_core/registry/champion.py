@@ -114,6 +114,7 @@ class Champion:
                 # The pin comes first: were the process to die after the move, the next run would undo it.
                 client.set_registered_model_tag(self.name, PIN, f"by {entry.by} on {entry.time:%Y-%m-%d}")
                 self.tag(seen.champion, rolled_back="true")
+                self.tag(number, rolled_back="false")
                 self._move(number, require_held)
         return entry
 

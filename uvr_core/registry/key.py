@@ -10,8 +10,6 @@ from typing import Self
 import uvr_core
 from uvr_core.stages.extract import Extract
 
-_LIBRARIES = ("catboost", "torch")
-
 
 @dataclass(frozen=True)
 class RunKey:
@@ -30,10 +28,15 @@ class RunKey:
 
 @cache
 def code_digest() -> str:
-    """Of uvr_core's source, wherever it is installed, and the learners' releases, whether built for CPU or CUDA."""
+    """Of uvr_core's source, wherever it is installed, and the learners' releases."""
     root = Path(uvr_core.__file__).parent
     sources = (f"{path.relative_to(root).as_posix()}\n{path.read_text('utf-8')}" for path in root.rglob("*.py"))
-    return _digest(*sorted(sources), *(version(name).partition("+")[0] for name in _LIBRARIES))
+    return _digest(*sorted(sources), *learner_releases())
+
+
+def learner_releases() -> list[str]:
+    """As pip requirements, which are the same for a CPU and a CUDA build."""
+    return [f"{name}=={version(name).partition('+')[0]}" for name in ("catboost", "torch")]
 
 
 def _digest(*parts: str) -> str:

@@ -45,7 +45,7 @@ class Run:
 
     def log_training(self, extract: Extract, curves: list[dict[str, Any]]) -> None:
         config, now = extract.config.model_dump(mode="json"), _now()
-        # The data section can name user ids, and operations may change while a run's parameters may not.
+        # The data section has keys that MLflow would refuse, and operations may change, unlike a run's parameters.
         settings = {name: value for name, value in config.items() if name not in ("data", "operations")}
         params = _texts(dict(_flattened(settings | {"split": extract.windows.model_dump(mode="json")})))
         metrics = [

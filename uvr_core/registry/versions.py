@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 import uuid
-from importlib import metadata
 from pathlib import Path
 
 import mlflow.pyfunc
@@ -11,6 +10,7 @@ import mlflow.pyfunc
 import uvr_core.serving
 from uvr_core.registry.audit import forget_promotions
 from uvr_core.registry.bundle import Bundle
+from uvr_core.registry.key import learner_releases
 from uvr_core.registry.lock import country_lock
 from uvr_core.registry.models import Registry, Version, model_name
 from uvr_core.registry.runs import Run
@@ -75,7 +75,8 @@ def _upload(run: Run, bundle: Bundle) -> str:
             Path(scratch, "model"),
             python_model=str(_MODEL_CODE),
             artifacts={"bundle": str(shutil.copytree(bundle.folder, Path(scratch, "bundle")))},
-            pip_requirements=[f"uvr=={metadata.version('uvr')}"],
+            # The model loads where UVR is installed. Naming it here would have pip fetch whatever has that name.
+            pip_requirements=learner_releases(),
         )
         with run.tracking.reach() as client:
             client.log_artifacts(run.id, str(Path(scratch, "model")), path)
