@@ -7,6 +7,7 @@ from uvr_cli.import_ import import_
 from uvr_cli.promote import promote
 from uvr_cli.retrain import retrain
 from uvr_cli.rollback import rollback
+from uvr_cli.score import score
 from uvr_cli.serve import delete_user, serve
 from uvr_cli.simulate import simulate
 from uvr_cli.status import status
@@ -38,3 +39,4 @@ main.add_command(delete_user)
 main.add_command(status)
 main.add_command(promote)
 main.add_command(rollback)
+main.add_command(score)

@@ -14,6 +14,8 @@ _PAPER_RANKER = {
     "new_click_label": 0.3,
     "known_click_label": 0.1,
     "training_rows": "impressed",
+    "refit": False,
+    "base_width": 0,
     "trees": 500,
     "depth": 8,
     "learning_rate": 0.05,

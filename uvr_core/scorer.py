@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from catboost import CatBoost, Pool
 
 from uvr_core.classifier.scoring import BoundClassifier, Classifier
 from uvr_core.errors import BundleError
@@ -11,6 +10,7 @@ from uvr_core.features.candidates import Candidates
 from uvr_core.features.definitions import FEATURES
 from uvr_core.features.market import Market
 from uvr_core.features.matrix import SLATE_PREFIX, STORE_PREFIX, feature_matrix
+from uvr_core.ranker.model import Ranker
 from uvr_core.registry.bundle import Bundle
 from uvr_core.sequences.batch import SessionBatch
 
@@ -34,7 +34,7 @@ class Scorer:
             raise BundleError(f"{bundle.folder}: features {', '.join(unknown)} need a newer release of UVR")
         self._threads = threads
         self._classifier = Classifier.load(bundle.classifier, device="cpu")
-        self._ranker = CatBoost().load_model(str(bundle.ranker))
+        self._ranker = Ranker.load(bundle.ranker)
         self._bound: tuple[Market, BoundClassifier] | None = None
 
     def prepare(self, market: Market) -> BoundClassifier:
@@ -55,13 +55,8 @@ class Scorer:
     def score(self, batch: SessionBatch, market: Market) -> Scores:
         logits = self.prepare(market).logits(batch)
         features = feature_matrix(Candidates(batch, market, logits), self.manifest.features)
-        if not len(features):
-            return Scores(np.empty(0), logits, features)
-        ranker = self._ranker.predict(features, prediction_type="RawFormulaVal", thread_count=self._threads)
-        return Scores(ranker, logits, features)
+        return Scores(self._ranker.predict(features, self._threads), logits, features)
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
-        """For rows of `Scores.features`, each feature's part in the score, beside a constant (approximate SHAP)."""
-        return self._ranker.get_feature_importance(
-            Pool(features), type="ShapValues", shap_calc_type="Approximate", thread_count=self._threads
-        )[:, :-1]
+        """For rows of `Scores.features`, each feature's part in the score, which is their sum plus a constant."""
+        return self._ranker.contributions(features, self._threads)

@@ -1,4 +1,4 @@
-"""Fits one domain's CatBoost ranker."""
+"""Fits one domain's ranker."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,17 +8,14 @@ import numpy as np
 import polars as pl
 from catboost import CatBoost, Pool
 
+from uvr_core.ranker.base import BaseScore, fit_base
 from uvr_core.ranker.labels import graded_labels, session_weights
+from uvr_core.ranker.model import Ranker
 from uvr_core.ranker.rows import OUTCOME_COLUMNS
 from uvr_core.ranker.settings import RankerSettings
+from uvr_core.sequences.ragged import offsets_of
 
-
-@dataclass(frozen=True)
-class FittedRanker:
-    model: CatBoost
-    validation_metric: str
-    validation_curve: list[float]
-    importance: dict[str, float]
+IMPORTANCE_ROWS = 3000
 
 
 @dataclass(frozen=True)
@@ -36,24 +33,44 @@ def fit_ranker(
     settings: RankerSettings,
     seed: int,
     advance: Callable[[float], None] = lambda _trees: None,
-) -> FittedRanker:
+) -> Ranker:
     """Stops early on `validation`, if it has rows. Each session's rows must be adjacent."""
-    parameters = _parameters(settings, seed)
-    pool = _pool(train, graded_labels(train, settings), settings)
+    labels, base = graded_labels(train, settings), None
+    if settings.base_width:
+        offsets = offsets_of(train["session"].rle().struct.field("len").to_numpy())
+        targets = labels * session_weights(train, settings)
+        base = fit_base(
+            feature_values(train), offsets, targets, train["baseline"].to_numpy(), settings.base_width, seed
+        )
     # Validation counts purchases only: CatBoost's MRR would take a click for a hit.
-    held_out = _pool(validation, validation["purchased"].to_numpy(), settings) if len(validation) else None
-    model = CatBoost(parameters).fit(
-        pool, eval_set=held_out, early_stopping_rounds=settings.patience, callbacks=[_AfterEachTree(advance)]
+    held_out = _pool(validation, validation["purchased"].to_numpy(), base, settings) if len(validation) else None
+    trees = CatBoost(_parameters(settings, seed)).fit(
+        _pool(train, labels, base, settings),
+        eval_set=held_out,
+        early_stopping_rounds=settings.patience,
+        callbacks=[_AfterEachTree(advance)],
     )
-    curves = model.get_evals_result().get("validation", {})
-    metric = parameters["eval_metric"]
-    importance = model.get_feature_importance(pool, type="PredictionValuesChange")
-    return FittedRanker(
-        model,
-        metric,
-        next((curve for name, curve in curves.items() if name.startswith(metric)), []),
-        dict(zip(model.feature_names_, np.nan_to_num(importance).tolist(), strict=True)),
-    )
+    return Ranker(trees, base)
+
+
+def validation_curve(ranker: Ranker) -> tuple[str, list[float]]:
+    """The metric that stopped a newly fitted ranker, and its value after each tree."""
+    metric = ranker.trees.get_param("eval_metric")
+    curves = ranker.trees.get_evals_result().get("validation", {})
+    return metric, next((curve for name, curve in curves.items() if name.startswith(metric)), [])
+
+
+def feature_importance(ranker: Ranker, rows: pl.DataFrame) -> dict[str, float]:
+    """How far each feature moves candidates apart within the latest sessions, in percent."""
+    rows = rows.tail(IMPORTANCE_ROWS)
+    parts = pl.from_numpy(ranker.contributions(feature_values(rows)), ranker.trees.feature_names_, orient="row")
+    spread = parts.select((pl.all() - pl.all().mean().over(rows["session"])).abs().mean()).row(0, named=True)
+    total = sum(spread.values()) or 1
+    return {name: 100 * value / total for name, value in spread.items()}
+
+
+def feature_values(rows: pl.DataFrame) -> np.ndarray:
+    return rows.drop(OUTCOME_COLUMNS).to_numpy(order="fortran", writable=True)
 
 
 def _parameters(settings: RankerSettings, seed: int) -> dict[str, Any]:
@@ -61,10 +78,11 @@ def _parameters(settings: RankerSettings, seed: int) -> dict[str, Any]:
         "QuerySoftMax": {
             "loss_function": "QuerySoftMax",
             "eval_metric": "QuerySoftMax",
-            # CatBoost's own choice, a hundred gradient steps a tree, takes ten times as long.
+            # CatBoost's own choice is a hundred gradient steps a tree.
             "leaf_estimation_method": "Newton",
             "leaf_estimation_iterations": 1,
-            "rsm": settings.feature_share,
+            "rsm": 0.3,
+            "border_count": 32,
             "bootstrap_type": "No",
             "score_function": "L2",
         },
@@ -85,13 +103,14 @@ def _parameters(settings: RankerSettings, seed: int) -> dict[str, Any]:
     }
 
 
-def _pool(rows: pl.DataFrame, labels: np.ndarray, settings: RankerSettings) -> Pool:
-    features = rows.drop(OUTCOME_COLUMNS)
+def _pool(rows: pl.DataFrame, labels: np.ndarray, base: BaseScore | None, settings: RankerSettings) -> Pool:
+    features = feature_values(rows)
+    baseline = rows["baseline"].to_numpy() + (base.predict(features) if base else 0)
     return Pool(
-        features.to_numpy(order="fortran", writable=True),
+        features,
         label=labels.astype(np.float32),
         group_id=rows["session"].to_numpy(),
         group_weight=session_weights(rows, settings),
-        baseline=rows["baseline"].to_numpy(writable=True),
-        feature_names=features.columns,
+        baseline=baseline,
+        feature_names=rows.drop(OUTCOME_COLUMNS).columns,
     )

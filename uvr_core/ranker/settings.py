@@ -1,4 +1,4 @@
-"""The ranker's settings."""
+"""The ranker's settings. docs/configuration.md describes each."""
 
 from typing import Literal
 
@@ -17,17 +17,18 @@ class RankerSettings(Settings):
     known_click_label: float = Field(0.0, ge=0, lt=1)
 
     training_rows: Literal["sampled", "impressed"] = "sampled"
-    negatives: PositiveInt = 40
+    negatives: PositiveInt = 24
     max_pairs: PositiveInt | None = None
     max_train_sessions: PositiveInt = 100_000
     max_validation_sessions: PositiveInt = 5_000
+    refit: bool = True
 
-    trees: PositiveInt = 500
-    depth: int = Field(6, ge=1, le=16)
-    learning_rate: float = Field(0.08, gt=0, le=1)
+    base_width: int = Field(64, ge=0, le=1024)
+    trees: PositiveInt = 200
+    depth: int = Field(4, ge=1, le=16)
+    learning_rate: float = Field(0.1, gt=0, le=1)
     l2: NonNegativeFloat = 3.0
-    feature_share: float = Field(0.3, gt=0, le=1)  # that each split may choose from, with QuerySoftMax
-    patience: PositiveInt = 50
+    patience: PositiveInt = 15
 
     @property
     def weight_of_cold_start(self) -> float:

@@ -1,15 +1,20 @@
 """Scores logged sessions with trained bundles, as serving would have ranked them."""
 
+import tempfile
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import date, timedelta
+from pathlib import Path
 
 import polars as pl
+from pyarrow.parquet import ParquetWriter
 
 from uvr_core.config import Config
 from uvr_core.data.histories import Histories
 from uvr_core.data.logs import Logs
 from uvr_core.data.sessions import all_sessions, between
-from uvr_core.errors import BundleError
+from uvr_core.errors import BundleError, DataError
 from uvr_core.features.replay import Replay
 from uvr_core.registry.bundle import Bundle
 from uvr_core.scorer import Scorer
@@ -17,6 +22,33 @@ from uvr_core.sequences.ragged import ranks_within
 from uvr_core.terms import DOMAINS, Domain
 
 SCHEMA = pl.Schema({"session_id": pl.String, "store_id": pl.String, "score": pl.Float64, "rank": pl.Int32})
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    sessions: int = 0
+    no_candidates: int = 0
+    no_model: dict[Domain, int] = field(default_factory=dict)
+
+
+def write_scores(logs: Logs, config: Config, bundles: dict[Domain, Bundle], start: date, out: Path) -> Tally:
+    """Streams the scores from `start` to the end of the logs into `out`, which appears whole or not at all."""
+    end, tally = logs.manifest.as_of, Tally()
+    asked = Counter(DOMAINS[domain] for domain in between(all_sessions(logs), start, end)["domain"])
+    if not asked:
+        raise DataError(f"{logs.manifest.country} has no sessions from {start} until {end}")
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".uvr-") as scratch:
+        draft = Path(scratch, out.name)
+        with ParquetWriter(draft, SCHEMA.to_frame().to_arrow().schema) as writer:
+            for scores in score_sessions(logs, config, bundles, start, end):
+                writer.write_table(scores.to_arrow())
+                tally.rows += len(scores)
+                tally.sessions += scores["session_id"].n_unique()
+        draft.replace(out)
+    tally.no_model = {domain: count for domain, count in asked.items() if domain not in bundles}
+    tally.no_candidates = asked.total() - tally.sessions - sum(tally.no_model.values())
+    return tally
 
 
 def score_sessions(

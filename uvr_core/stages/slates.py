@@ -1,5 +1,6 @@
 """Stage 3: scores the slates of the training and validation windows, and streams the ranker's rows to disk."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import date
 from itertools import pairwise
@@ -20,7 +21,8 @@ from uvr_core.stages.classifier import checkpoint_folder
 from uvr_core.stages.extract import Extract
 from uvr_core.terms import DOMAINS, Domain
 
-Window = Literal["train", "validation"]
+# `refit` is the validation window, cut down as the training window is.
+Rows = Literal["train", "validation", "refit"]
 
 
 class SlateCounts(BaseModel):
@@ -42,21 +44,17 @@ def score_slates(extract: Extract, classifier: Path, out: Path) -> None:
                 logits = checkpoint.bind(logged.market.catalogue.table).logits(logged.batch)
                 domain = DOMAINS[logged.batch.domain[0]]
                 counts.outside_slate[domain] += int((~logged.in_slate).sum())
-                window = _window(extract, logged)
-                if window == "train":
-                    table = training_rows(logged, logits, features, config.ranker, rng).to_arrow()
-                else:
-                    table = validation_rows(logged, logits, features).to_arrow()
-                path = _rows_path(out, domain, window)
-                if path not in writers:
-                    writer = ParquetWriter(path, table.schema, compression="lz4", use_dictionary=False)
-                    writers[path] = stack.enter_context(writer)
-                writers[path].write_table(table)
+                for kind, rows in _rows(extract, logged, logits, features, rng):
+                    path, table = _rows_path(out, domain, kind), rows.to_arrow()
+                    if path not in writers:
+                        writer = ParquetWriter(path, table.schema, compression="lz4", use_dictionary=False)
+                        writers[path] = stack.enter_context(writer)
+                    writers[path].write_table(table)
     (out / "counts.json").write_text(counts.model_dump_json())
 
 
-def read_rows(slates: Path, domain: Domain, window: Window) -> pl.DataFrame:
-    path = _rows_path(slates, domain, window)
+def read_rows(slates: Path, domain: Domain, kind: Rows) -> pl.DataFrame:
+    path = _rows_path(slates, domain, kind)
     return pl.read_parquet(path, glob=False) if path.exists() else pl.DataFrame()
 
 
@@ -84,9 +82,14 @@ def _sessions(extract: Extract, rng: np.random.Generator) -> pl.DataFrame:
     )
 
 
-def _window(extract: Extract, logged: LoggedBatch) -> Window:
-    return "train" if logged.market.day < extract.windows.validation_start else "validation"
+def _rows(
+    extract: Extract, logged: LoggedBatch, logits: np.ndarray, features: list[str], rng: np.random.Generator
+) -> Iterator[tuple[Rows, pl.DataFrame]]:
+    in_training = logged.market.day < extract.windows.validation_start
+    yield "train" if in_training else "refit", training_rows(logged, logits, features, extract.config.ranker, rng)
+    if not in_training:
+        yield "validation", validation_rows(logged, logits, features)
 
 
-def _rows_path(slates: Path, domain: Domain, window: Window) -> Path:
-    return slates / f"{domain}-{window}.parquet"
+def _rows_path(slates: Path, domain: Domain, kind: Rows) -> Path:
+    return slates / f"{domain}-{kind}.parquet"
