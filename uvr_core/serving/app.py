@@ -104,7 +104,7 @@ def _ranker_for(request: RankRequest, champions: Champions) -> Ranker:
     key = request.country, request.domain
     if ranker := champions.rankers.get(key):
         return ranker
-    if key in champions.refused or not champions.started.is_set():
+    if key in champions.refused or not champions.up["mlflow"]:  # it may well exist
         raise HTTPException(503, f"the {request.domain} model of {request.country} is not loaded: see the server's log")
     served = ", ".join(map(" ".join, champions.servable)) or "nothing yet"
     raise HTTPException(404, f"no {request.domain} model of {request.country} is in service. It serves {served}.")

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Literal, NotRequired, Self
 from zoneinfo import ZoneInfo
 
@@ -117,7 +117,7 @@ class Ranking(TypedDict):
     """`degraded` means that the online store failed, so the user was ranked as a stranger."""
 
     model_version: int | None
-    snapshot: date
+    snapshot: str  # its as_of
     degraded: bool
     stores: list[RankedStore]
     missing_features: NotRequired[list[str]]

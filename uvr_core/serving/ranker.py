@@ -73,7 +73,7 @@ class Ranker:
                 store["contributions"] = contributions
         ranking: Ranking = {
             "model_version": self.version,
-            "snapshot": view.snapshot.head.as_of,
+            "snapshot": view.snapshot.head.as_of.isoformat(),
             "degraded": view.degraded,
             "stores": stores,
         }
