@@ -13,7 +13,7 @@ from uvr_core.registry.models import Registry
 from uvr_core.serving.app import create_app
 from uvr_core.serving.champions import Champions
 from uvr_core.serving.copies import Copies
-from uvr_core.serving.ranker import Ranker
+from uvr_core.serving.ranker import LiveRanker
 from uvr_core.serving.store import OnlineStore
 from uvr_core.simulator.simulate import simulate
 from uvr_core.simulator.sizes import DEFAULT_END
@@ -95,7 +95,7 @@ def start(home):
         champions.restore()
         champions.refresh_models()
         for bundle in bundles:
-            champions.rankers[bundle.manifest.country, bundle.manifest.domain] = Ranker(bundle, 1, store)
+            champions.rankers[bundle.manifest.country, bundle.manifest.domain] = LiveRanker(bundle, 1, store)
         champions.refresh_snapshots()
         client = TestClient(create_app(champions, token), base_url="http://127.0.0.1")
         client.champions = champions

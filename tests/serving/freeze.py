@@ -14,7 +14,7 @@ from shutil import copytree
 from tests.serving.harness import extracted, trained
 from uvr_core.features.market import Markets
 from uvr_core.serving.messages import EventsRequest
-from uvr_core.serving.ranker import Ranker
+from uvr_core.serving.ranker import LiveRanker
 from uvr_core.serving.snapshot import Head, Snapshot, histories_of, user_key
 from uvr_core.serving.sqlite_backend import SqliteBackend
 from uvr_core.serving.store import OnlineStore, now
@@ -42,7 +42,7 @@ def freeze(source, bundle, out):
         store.add(head.country, events.by_user(head.timezone))
         store.delete_user(head.country, users[2]["user_id"])
         requests = [user | {"time": f"{head.as_of}T18:00:00"} for user in users]
-        ranker = Ranker(bundle, store=store)
+        ranker = LiveRanker(bundle, store=store)
         answers = [{"request": request, "stores": ranker.rank(**request)["stores"]} for request in requests]
         (out / "answers.json").write_text(json.dumps(answers, indent=1))
         with closing(sqlite3.connect(Path(scratch, "online.db"))) as db:

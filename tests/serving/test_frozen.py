@@ -8,7 +8,7 @@ import pytest
 
 from tests.serving.freeze import freeze
 from uvr_core.registry.bundle import Bundle
-from uvr_core.serving.ranker import Ranker
+from uvr_core.serving.ranker import LiveRanker
 from uvr_core.serving.store import OnlineStore
 
 RELEASES = {folder.name: folder for folder in sorted(Path(__file__).parent.glob("frozen/*"))}
@@ -22,7 +22,7 @@ def test_stored_state_gives_the_same_answers(release, request, home, tmp_path):
         freeze(country.days[0], country.bundles["restaurant"], folder)
     home.mkdir()
     shutil.copyfile(folder / "online.sqlite", home / "online.db")
-    ranker = Ranker(Bundle.open(folder / "bundle"), store=OnlineStore.open(30))
+    ranker = LiveRanker(Bundle.open(folder / "bundle"), store=OnlineStore.open(30))
     for frozen in json.loads((folder / "answers.json").read_text()):
         then, today = (
             {store["store_id"]: store["score"] for store in answer["stores"]}

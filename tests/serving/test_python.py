@@ -12,16 +12,16 @@ import uvr_core.serving
 from tests.serving.harness import promote
 from uvr_core.errors import BundleError
 from uvr_core.serving.messages import RequestError
-from uvr_core.serving.ranker import Ranker
+from uvr_core.serving.ranker import LiveRanker
 from uvr_core.stages.publish import publish
 
 
 def test_the_python_api(country, registry, start, regular, tmp_path):
     publish(country.days[0])
     with pytest.raises(BundleError, match="no restaurant champion"):
-        Ranker.champion("FIN", "restaurant")
+        LiveRanker.champion("FIN", "restaurant")
     promote(country.bundles["restaurant"], tmp_path / "v1")
-    ranker = Ranker.champion("FIN", "restaurant")
+    ranker = LiveRanker.champion("FIN", "restaurant")
     answer = ranker.rank(**{name: regular[name] for name in ("user_id", "lat", "lon", "time")})
     assert answer == start().post("/v1/rank", json=regular).json()
     for change, words in (({"lat": 100}, "lat: "), ({"domain": "retail"}, "only the restaurant stores of FIN")):

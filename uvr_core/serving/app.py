@@ -17,7 +17,7 @@ from uvr_core.serving.champions import Champions
 from uvr_core.serving.guards import Measured, admit, read_message
 from uvr_core.serving.messages import EventsRequest, Ranking, RankRequest, RequestError
 from uvr_core.serving.metrics import Metrics
-from uvr_core.serving.ranker import Ranker
+from uvr_core.serving.ranker import LiveRanker
 from uvr_core.serving.store import NoSnapshotError
 
 _SCHEMAS = "#/components/schemas/{model}"
@@ -100,7 +100,7 @@ def create_app(champions: Champions, token: str | None) -> FastAPI:
     return app
 
 
-def _ranker_for(request: RankRequest, champions: Champions) -> Ranker:
+def _ranker_for(request: RankRequest, champions: Champions) -> LiveRanker:
     key = request.country, request.domain
     if ranker := champions.rankers.get(key):
         return ranker

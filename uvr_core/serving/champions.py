@@ -12,7 +12,7 @@ from uvr_core.registry.models import Registry, model_name
 from uvr_core.serving.backend import OnlineStoreError
 from uvr_core.serving.copies import Copies
 from uvr_core.serving.example import example_request
-from uvr_core.serving.ranker import Ranker
+from uvr_core.serving.ranker import LiveRanker
 from uvr_core.serving.snapshot import Head, Snapshot
 from uvr_core.serving.store import OnlineStore, View
 from uvr_core.terms import DOMAINS, Domain
@@ -28,7 +28,7 @@ class Champions:
 
     def __init__(self, registry: Registry, store: OnlineStore, copies: Copies, only: Sequence[str] | None) -> None:
         self.store = store
-        self.rankers: dict[Key, Ranker] = {}
+        self.rankers: dict[Key, LiveRanker] = {}
         self.refused: dict[Key, tuple[int, int]] = {}  # a champion's version, and for how many polls
         self.up = {"mlflow": False, "online_store": False}
         self.started = threading.Event()  # set once MLflow has been asked for every champion, or has failed
@@ -110,9 +110,9 @@ class Champions:
         else:
             self.refused[key] = version, polls + 1
 
-    def _loaded(self, bundle: Bundle, version: int) -> Ranker:
+    def _loaded(self, bundle: Bundle, version: int) -> LiveRanker:
         """A model that has answered a request against its country's snapshot, if there is one yet."""
-        ranker, model = Ranker(bundle, version, self.store), bundle.manifest
+        ranker, model = LiveRanker(bundle, version, self.store), bundle.manifest
         with suppress(OnlineStoreError):
             self.store.snapshot(model.country, urgent=True)
         if snapshot := self.store.held.get(model.country):
@@ -137,5 +137,5 @@ class Champions:
             self._faults.pop(subject, None)
 
 
-def _warm_up(ranker: Ranker, snapshot: Snapshot) -> None:
+def _warm_up(ranker: LiveRanker, snapshot: Snapshot) -> None:
     ranker.answer(example_request(snapshot, ranker.manifest.domain), View(snapshot))

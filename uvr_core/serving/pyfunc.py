@@ -9,15 +9,15 @@ from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
 from uvr_core.registry.bundle import Bundle
-from uvr_core.serving.ranker import Ranker
+from uvr_core.serving.ranker import LiveRanker
 
 
 class UvrModel(PythonModel):
-    # MLflow would make a signature of `predict`'s type hints, and convert requests to fit it. Ranker checks them.
+    # MLflow would make a signature of `predict`'s type hints, and convert requests to fit it. LiveRanker checks them.
     _skip_type_hint_validation = True
 
     def load_context(self, context: Any) -> None:
-        self._ranker = Ranker(Bundle.open(Path(context.artifacts["bundle"])))
+        self._ranker = LiveRanker(Bundle.open(Path(context.artifacts["bundle"])))
 
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         """An answer for each request. They come as the rows of a DataFrame, a list of dicts, or one dict."""

@@ -19,10 +19,10 @@ from uvr_core.terms import Domain
 MAIN_CONTRIBUTIONS = 5
 
 
-class Ranker:
+class LiveRanker:
     """One country's model for one domain. Threads may share it.
 
-    ranker = Ranker.champion("FIN", "restaurant")
+    ranker = LiveRanker.champion("FIN", "restaurant")
     ranker.rank(user_id="u1", lat=60.17, lon=24.94, limit=10)
     """
 
