@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, Validati
 from uvr_core.classifier.settings import ClassifierSettings
 from uvr_core.clock import Clock
 from uvr_core.countries import packaged_timezones
+from uvr_core.data.files import reaching, without_credentials
 from uvr_core.data.settings import DataSettings
 from uvr_core.errors import ConfigError
 from uvr_core.evaluation.settings import GateSettings
@@ -78,20 +79,22 @@ def load_config(data: str, country: str, path: str | None = None) -> Config:
 
 def read_config_file(data: str, path: str | None = None) -> tuple[dict[str, Any], str]:
     """The config file's content, and its name for messages."""
-    source = path or f"{data.rstrip('/')}/uvr.yaml"
+    uri = path or f"{data.rstrip('/')}/uvr.yaml"
+    source = without_credentials(uri, uri)
+    with reaching(source, uri):
+        try:
+            with fsspec.open(uri, "rb") as file:
+                content = file.read(MAX_CONFIG_BYTES + 1)
+        except (FileNotFoundError, NotADirectoryError):
+            if path:
+                raise ConfigError(f"{source}: no such config file") from None
+            return {}, "the config"
+    if len(content) > MAX_CONFIG_BYTES:
+        raise ConfigError(f"{source}: a config file holds at most {MAX_CONFIG_BYTES:,} bytes")
     try:
-        with fsspec.open(source, "rb") as file:
-            content = file.read(MAX_CONFIG_BYTES + 1)
-        if len(content) > MAX_CONFIG_BYTES:
-            raise ConfigError(f"{source}: a config file holds at most {MAX_CONFIG_BYTES:,} bytes")
-        document = yaml.safe_load(content) or {}
-    except (FileNotFoundError, NotADirectoryError):
-        if path:
-            raise ConfigError(f"{path}: no such config file") from None
-        return {}, "the config"
-    except (yaml.YAMLError, RecursionError, IsADirectoryError) as error:
+        return _mapping(yaml.safe_load(content), source), source
+    except (yaml.YAMLError, RecursionError) as error:
         raise ConfigError(f"{source}: not a YAML file: {error}") from None
-    return _mapping(document, source), source
 
 
 def resolve_config(document: dict[str, Any], country: str, source: str = "the config") -> Config:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from uvr_core.errors import DataError
+from uvr_core.errors import DataError, UvrError
 
 SUFFIXES = (".parquet", ".csv", ".csv.gz", ".tsv", ".tsv.gz")
 _MARKER = re.compile(r"/[_.][^/=]*(/|$)|/$|_\$folder\$$")
@@ -50,7 +50,7 @@ class File:
             return
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder) / Path(self.name).name
-            with _reaching("", self.data):
+            with reaching("", self.data):
                 self.filesystem.get_file(self.path, str(copy))
             yield copy
 
@@ -61,7 +61,7 @@ class CountryFolder:
     def __init__(self, data: str, country: str) -> None:
         self.country, self._data = country, data
         self.name = f"{without_credentials(data, data).rstrip('/')}/{country}"
-        with _reaching(self.name, self._data):
+        with reaching(self.name, self._data):
             self._filesystem, root = fsspec.url_to_fs(data)
             self._root = f"{root.rstrip('/')}/{country}"
             self._filesystem.invalidate_cache()
@@ -80,7 +80,7 @@ class CountryFolder:
             raise DataError(f"{both} each hold {table}. Keep one.")
         if not found:
             return []
-        with _reaching(self.name, self._data):
+        with reaching(self.name, self._data):
             paths = self._filesystem.find(found[0] + "/") if self._filesystem.isdir(found[0]) else found
         files = [self._file(path) for path in sorted(paths)]
         if any("/_delta_log/" in file.name for file in files):
@@ -99,10 +99,11 @@ class CountryFolder:
 
 
 @contextmanager
-def _reaching(name: str, data: str) -> Iterator[None]:
+def reaching(name: str, data: str) -> Iterator[None]:
+    """Turns a failure to read `name` into a DataError, without the credentials of the URI `data`."""
     try:
         yield
-    except DataError:
+    except UvrError:
         raise
     except Exception as error:  # each object store's client has exceptions of its own
         raise DataError(f"{name} cannot be read: {without_credentials(str(error), data)}".lstrip()) from None
