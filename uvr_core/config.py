@@ -19,6 +19,7 @@ from uvr_core.recipes import RECIPES, Recipe
 from uvr_core.registry.settings import OperationsSettings
 from uvr_core.settings import Settings
 from uvr_core.terms import DOMAINS, Domain
+from uvr_core.two_tower.settings import CollectionSettings
 
 MAX_CONFIG_BYTES = 1_000_000
 
@@ -54,6 +55,7 @@ class Config(Settings):
     windows: WindowSettings = WindowSettings()
     classifier: ClassifierSettings = ClassifierSettings()
     ranker: RankerSettings = RankerSettings()
+    collections: CollectionSettings = CollectionSettings()
     gate: GateSettings = GateSettings()
     operations: OperationsSettings = OperationsSettings()
 
