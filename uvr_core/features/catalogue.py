@@ -9,11 +9,12 @@ import polars as pl
 from uvr_core.data.logs import Logs, columns_of
 from uvr_core.data.opening_hours import MINUTES_A_WEEK, open_spans
 from uvr_core.features.links import Links
-from uvr_core.geo import unit_vectors, within_km
+from uvr_core.geo import EARTH_RADIUS_KM, unit_vectors, within_km
 from uvr_core.sequences.batch import StoreTable
 from uvr_core.sequences.events import Context
 from uvr_core.sequences.ragged import offsets_of
 
+BLOCK_KM = 0.5
 _IDENTITY = ("store_id", "domain")
 
 
@@ -45,8 +46,9 @@ class Catalogue:
 
     @cached_property
     def traits(self) -> dict[str, Links]:
-        """From each store to the numbers of its tags, its product line and its name, which chains share."""
-        return {column: self._trait_links(column) for column in ("tags", "product_line", "name")}
+        """From each store to the numbers of its tags, product line, name (which chains share) and city blocks."""
+        stores = self.frame.select("tags", "product_line", "name", blocks=_blocks()).with_row_index("store")
+        return {trait: _trait_links(stores.select("store", trait=trait)) for trait in stores.columns[1:]}
 
     def deliverable(self, context: Context, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each request, the open stores of its domain within their delivery radius, and their offsets."""
@@ -64,14 +66,6 @@ class Catalogue:
     def _openings_and_closings(self) -> np.ndarray:
         schedules = enumerate(map(open_spans, self.frame["opening_hours"]))
         return np.array([i * MINUTES_A_WEEK + edge for i, spans in schedules for span in spans for edge in span])
-
-    def _trait_links(self, column: str) -> Links:
-        pairs = self.frame.select(trait=column).with_row_index("store")
-        if column == "tags":
-            pairs = pairs.explode("trait")
-        pairs = pairs.drop_nulls().unique(maintain_order=True)
-        number, share = pairs.select(pl.col("trait").rank("dense") - 1, share=1 / pl.len().over("store"))
-        return Links.from_sorted(pairs["store"].to_numpy(), number.to_numpy(), share.to_numpy())
 
 
 def catalogue_at(logs: Logs, instant: int, default_radius_km: float) -> Catalogue:
@@ -92,3 +86,22 @@ def catalogue_at(logs: Logs, instant: int, default_radius_km: float) -> Catalogu
         *(pl.when(in_force).then(pl.nth(states.columns.index(name))) for name in changing),
     )
     return Catalogue(frame)
+
+
+def _blocks() -> pl.Expr:
+    """The store's square in each of two grids, half a square apart, so that no edge parts two neighbours in both."""
+    side = np.degrees(BLOCK_KM / EARTH_RADIUS_KM)
+    squares = []
+    for grid in (0, 1):
+        row = (pl.col("lat") / side + grid / 2).floor()
+        column = (pl.col("lon") / side * (row * side).radians().cos() + grid / 2).floor()
+        squares.append(((row * 1e6 + column) * 2 + grid).cast(pl.Int64))
+    return pl.concat_list(squares)
+
+
+def _trait_links(pairs: pl.DataFrame) -> Links:
+    if pairs["trait"].dtype == pl.List:
+        pairs = pairs.explode("trait")
+    pairs = pairs.drop_nulls().unique(maintain_order=True)
+    number, share = pairs.select(pl.col("trait").rank("dense") - 1, share=1 / pl.len().over("store"))
+    return Links.from_sorted(pairs["store"].to_numpy(), number.to_numpy(), share.to_numpy())

@@ -70,6 +70,7 @@ CONTEXT: dict[str, Feature] = {
     "popularity_over_distance": _gravity,
     "hour": lambda c: c.batch.context.hour[c.session],
     "hour_lift": lambda c: _lift(c, "hour_lift", c.batch.context.hour),
+    "tag_hour_lift": lambda c: c.market.tag_hour_lift[c.listing, c.batch.context.hour[c.session]],
     "weekday_lift": lambda c: _lift(c, "weekday_lift", c.batch.context.weekday),
     **{
         f"{links}_{level}_share": partial(_area_share, links=f"{links}_{level}", level=level)
@@ -100,6 +101,12 @@ def _follows_last_store(c: Candidates) -> np.ndarray:
     return c.linked("transitions", c.past.session[last], c.past.store[last], np.ones(last.sum()))
 
 
+def _routine(c: Candidates) -> np.ndarray:
+    """Purchases at this very hour, on the same side of the weekend."""
+    same_days = (c.past.purchases.weekday > 4) == (c.batch.context.weekday[c.past.session] > 4)
+    return c.bought(c.past.interest * same_days * c.past.same_hour**4)
+
+
 def _clicks(c: Candidates, half_life_days: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     session = owners(c.batch.click_offsets)
     age_days = (c.batch.context.time[session] - c.batch.clicks.time) / DAY
@@ -121,8 +128,7 @@ USER: dict[str, Feature] = {
     "user_trial_ratio": _of_user(lambda c: c.past.mean(c.past.is_trial)),
     "user_recent_trial_ratio": _of_user(lambda c: c.past.mean(c.past.is_trial, 0.8**c.past.orders_ago)),
     "user_days_since_order": _of_user(lambda c: c.past.latest(c.past.age_days, 1)[:, 0]),
-    "user_km_since_order": _of_user(lambda c: c.past.latest(c.past.km_away, 1)[:, 0]),
-    "user_share_ordered_here": _of_user(lambda c: c.past.mean(np.exp(-c.past.km_away))),
+    "user_share_ordered_here": _of_user(lambda c: c.past.mean(c.past.same_place)),
     "user_domain_share": _of_user(_domain_share),
     "user_mean_basket": _of_user(lambda c: c.past.mean(c.past.purchases.basket_value)),
     "orders": lambda c: c.orders,
@@ -130,11 +136,9 @@ USER: dict[str, Feature] = {
     "orders_7d": lambda c: c.bought(np.exp2(-c.past.age_days / 7)),
     "orders_45d": lambda c: c.bought(np.exp2(-c.past.age_days / 45)),
     "orders_among_latest": lambda c: c.bought(0.8**c.past.orders_ago),
-    "orders_at_this_hour": lambda c: c.bought(c.past.interest * np.exp(-((c.past.hours_apart / 2) ** 2))),
-    "orders_on_this_weekday": lambda c: c.bought(
-        c.past.interest * (c.past.purchases.weekday == c.batch.context.weekday[c.past.session])
-    ),
-    "orders_from_here": lambda c: c.bought(c.past.interest * np.exp(-c.past.km_away)),
+    "orders_at_this_hour": lambda c: c.bought(c.past.interest * c.past.same_hour),
+    "orders_in_this_routine": _routine,
+    "orders_from_here": lambda c: c.bought(c.past.interest * c.past.same_place),
     "days_since_order": lambda c: c.least_bought(c.past.age_days),
     "days_since_trial": lambda c: -c.least_bought(-c.past.age_days),
     "orders_since_order": lambda c: c.least_bought(c.past.orders_ago.astype(np.float64)),
@@ -143,12 +147,18 @@ USER: dict[str, Feature] = {
     "clicked_tags": lambda c: c.affinity("tags", *_clicks(c, 7)),
     "basket_fit": lambda c: c.statistic("mean_basket") / c.past.mean(c.past.purchases.basket_value)[c.session],
     "distance_over_usual": lambda c: c.km / _usual_km(c)[c.session],
-    "co_purchase": lambda c: c.linked("co_purchases", *c.past.stores),
+    "co_purchase": lambda c: c.linked("co_purchases", *c.past.stores()),
+    "co_purchase_with_trials": lambda c: c.linked("co_purchases", *c.past.trials),
     "follows_last_store": _follows_last_store,
-    "tag_affinity": lambda c: c.affinity("tags", *c.past.stores, worth=c.market.tag_rarity),
+    "tag_affinity": lambda c: c.affinity("tags", *c.past.stores(), worth=c.market.tag_rarity),
     "recent_tag_affinity": _recent_tags,
-    "product_line_affinity": lambda c: c.affinity("product_line", *c.past.stores),
-    "chain_affinity": lambda c: c.affinity("name", *c.past.stores),
+    "tag_affinity_at_this_hour": lambda c: c.affinity("tags", *c.past.stores(c.past.same_hour)),
+    "block_affinity": lambda c: c.affinity("blocks", *c.past.stores()),
+    "block_affinity_at_this_hour": lambda c: c.affinity("blocks", *c.past.stores(c.past.same_hour)),
+    "block_affinity_from_here": lambda c: c.affinity("blocks", *c.past.stores(c.past.same_place)),
+    "product_line_affinity": lambda c: c.affinity("product_line", *c.past.stores()),
+    "chain_affinity": lambda c: c.affinity("name", *c.past.stores()),
+    "km_to_last_store": lambda c: np.sqrt(c.squared_km_to_past_stores[0]),
     "km_to_past_stores": lambda c: np.sqrt(np.fmin.reduce(c.squared_km_to_past_stores)),
     "near_past_stores": lambda c: _closeness(c.squared_km_to_past_stores),
     "near_past_addresses": lambda c: _closeness(c.squared_km_to(c.past.places)),

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from uvr_core.data.logs import Logs
 from uvr_core.features.catalogue import Catalogue, catalogue_at
@@ -24,8 +25,20 @@ class Market:
     @cached_property
     def tag_rarity(self) -> np.ndarray:
         """For each tag, minus the log of its share of orders."""
+        return -np.log(self._tagged.T @ self.statistics.stores["lifetime_share"] / 2 + 1e-3)
+
+    @cached_property
+    def tag_hour_lift(self) -> np.ndarray:
+        """By store and hour, the mean hour lift of its tags: what a store with few orders borrows from its kind."""
+        share, lift = self.statistics.stores["lifetime_share"][:, None], self.statistics.stores["hour_lift"]
+        by_tag = (self._tagged.T @ (share * lift) + 1e-4) / (self._tagged.T @ share + 1e-4)
+        return (self._tagged @ by_tag + 1e-9) / (self._tagged.sum(axis=1)[:, None] + 1e-9)
+
+    @cached_property
+    def _tagged(self) -> sparse.csr_array:
         store, tag, _ = self.catalogue.traits["tags"].follow(np.arange(len(self.catalogue)))
-        return -np.log(np.bincount(tag, self.statistics.stores["lifetime_share"][store]) / 2 + 1e-3)
+        shape = len(self.catalogue) + 1, tag.max(initial=0) + 1
+        return sparse.csr_array((np.ones(len(tag)), (store, tag)), shape=shape)
 
     def to_bytes(self) -> bytes:
         """One .npz file, which holds raw store ids and nothing of any model."""

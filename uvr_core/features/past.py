@@ -27,16 +27,16 @@ class Past:
         return unit_vectors(self.purchases.lat, self.purchases.lon)
 
     @cached_property
-    def km_away(self) -> np.ndarray:
-        """From where the purchase was delivered to where the user is now."""
+    def same_place(self) -> np.ndarray:
+        """1 for a purchase that was delivered where the user is now, fading over a kilometre."""
         context = self._batch.context
-        return distance_km(self.places, unit_vectors(context.lat, context.lon)[self.session])
+        return np.exp(-distance_km(self.places, unit_vectors(context.lat, context.lon)[self.session]))
 
     @cached_property
-    def hours_apart(self) -> np.ndarray:
-        """Around the clock, from the purchase's time of day to the session's."""
+    def same_hour(self) -> np.ndarray:
+        """1 for a purchase at the session's time of day, fading over two hours."""
         minutes = (self.purchases.minute_of_week - self._batch.context.minute_of_week[self.session]) % 1440
-        return np.minimum(minutes, 1440 - minutes) / 60
+        return np.exp(-np.square(np.minimum(minutes, 1440 - minutes) / 120))
 
     @cached_property
     def interest(self) -> np.ndarray:
@@ -50,11 +50,16 @@ class Past:
         flags[self._visits[0]] = True
         return flags
 
-    @cached_property
-    def stores(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each session's distinct stores: session, store and summed interest."""
+    def stores(self, emphasis: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each session's distinct stores: session, store, and the summed interest times emphasis of its purchases."""
         first, visit = self._visits
-        return self.session[first], self.store[first], np.bincount(visit, self.interest, len(first))
+        return self.session[first], self.store[first], np.bincount(visit, self.interest * emphasis, len(first))
+
+    @cached_property
+    def trials(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `stores`, but each of a session's stores weighs the same: what the user explores, not what they repeat."""
+        session, store, _ = self.stores()
+        return session, store, 1 / np.bincount(session)[session]
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """For each session, the sum over its purchases."""
