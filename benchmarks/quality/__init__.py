@@ -1,0 +1,1 @@
+"""Ranking quality: every contender on every data set, under one protocol."""
