@@ -11,6 +11,7 @@ from uvr_cli.score import score
 from uvr_cli.serve import delete_user, serve
 from uvr_cli.simulate import simulate
 from uvr_cli.status import status
+from uvr_cli.sweep import sweep
 from uvr_core.errors import UvrError
 
 
@@ -40,3 +41,4 @@ main.add_command(status)
 main.add_command(promote)
 main.add_command(rollback)
 main.add_command(score)
+main.add_command(sweep)
