@@ -19,7 +19,8 @@ EPOCHS = 10
 SESSIONS_A_STEP = 128
 MAX_STEPS = 4000  # beyond which steps take more sessions instead
 LEARNING_RATE = 0.01
-WEIGHT_DECAY = 0.3
+TOTAL_DECAY = 200  # weight decay times steps, so that more data is regularised less
+MAX_DECAY = 0.5
 _CHUNK = 65_536  # rows transformed at once
 
 
@@ -115,9 +116,10 @@ def fit_base(
     targets, baseline = (torch.tensor(values, dtype=torch.float32) for values in (targets_R, baseline_R))
     sessions = len(offsets) - 1
     steps_an_epoch = min(math.ceil(sessions / SESSIONS_A_STEP), MAX_STEPS // EPOCHS)
-    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+    steps = EPOCHS * steps_an_epoch
+    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=min(TOTAL_DECAY / steps, MAX_DECAY), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, LEARNING_RATE, total_steps=EPOCHS * steps_an_epoch, pct_start=0.15, cycle_momentum=False
+        optimizer, LEARNING_RATE, total_steps=steps, pct_start=0.15, cycle_momentum=False
     )
     for _ in range(EPOCHS):
         for chosen in np.array_split(rng.permutation(sessions), steps_an_epoch):
