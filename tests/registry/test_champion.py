@@ -112,7 +112,7 @@ def test_a_kill_at_any_write_leaves_a_whole_champion_and_a_rerun_finishes(regist
 def test_one_waiter_at_a_time_takes_over_from_a_dead_holder(registry, monkeypatch):
     with registry.tracking.reach() as client, monkeypatch.context() as patch:
         patch.setattr("mlflow.store.model_registry.sqlalchemy_store.get_current_time_millis", lambda: 1)
-        client.create_registered_model("lock-uvr-FIN", {"owner": "dead"})
+        client.create_registered_model("lock-uvr-FIN", description="dead")
     assert lock._acquire(client, "lock-uvr-FIN", "first") == ["lock-uvr-FIN", "lock-uvr-FIN-after-dead"]
     assert lock._acquire(client, "lock-uvr-FIN", "second") is None
 

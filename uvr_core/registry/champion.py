@@ -9,10 +9,10 @@ from pathlib import Path
 from uvr_core.errors import UvrError
 from uvr_core.registry.audit import GATE, Action, Entry, audited, operator
 from uvr_core.registry.lock import country_lock
-from uvr_core.registry.models import CHAMPION, PIN, Registry, Version, model_name
+from uvr_core.registry.models import CHAMPION, NOT_JUDGED, PIN, Registry, Version, model_name
 from uvr_core.terms import Domain
 
-_GATE_DOUBTS = {"blocked": "was blocked by the gate", "": "was never judged"}
+_GATE_DOUBTS = {"blocked": "was blocked by the gate", NOT_JUDGED: "was never judged"}
 
 
 class ChampionChanged(UvrError):

@@ -46,23 +46,23 @@ def country_lock(tracking: Tracking, country: str) -> Iterator[Callable[[], None
 def _acquire(client: MlflowClient, first: str, owner: str) -> list[str] | None:
     """The names from `first`, through any expired locks, to the caller's own. None if another holds the lock."""
     name, expired = first, dict[str, str]()
-    while (holder := _claim(client, name, owner)) and holder.tags["owner"] != owner:
+    while (holder := _claim(client, name, owner)) and holder.description != owner:
         if time.time() - holder.creation_timestamp / 1000 < LEASE_SECONDS:
             return None
-        expired[name] = holder.tags["owner"]
+        expired[name] = holder.description
         name = f"{first}-after-{expired[name]}"
     if not holder:
         return None
     # Another successor may have come and gone meanwhile, and the chain with it.
-    if expired and not ((head := _get(client, first)) and head.tags["owner"] == expired[first]):
+    if expired and not ((head := _get(client, first)) and head.description == expired[first]):
         _release(client, [name])
         return None
     return [*expired, name]
 
 
 def _claim(client: MlflowClient, name: str, owner: str) -> RegisteredModel | None:
-    """The lock of this name, whoever made it."""
-    return unless(TAKEN, lambda: client.create_registered_model(name, {"owner": owner})) or _get(client, name)
+    """The lock of this name, whoever made it. Its owner is its description: a tag is read apart, and may be gone."""
+    return unless(TAKEN, lambda: client.create_registered_model(name, description=owner)) or _get(client, name)
 
 
 def _get(client: MlflowClient, name: str) -> RegisteredModel | None:

@@ -18,6 +18,7 @@ from uvr_core.terms import DOMAINS, Domain
 
 CHAMPION = "champion"
 PIN = "pinned"  # a registered model's tag, which says who pinned it and why
+NOT_JUDGED = "not judged"
 BUNDLE_PATH = "artifacts/bundle"  # within an MLflow model
 
 
@@ -35,7 +36,7 @@ class Version:
     run_id: str
     as_of: date
     key: str  # of the run that made it
-    gate: str  # passed, blocked, or empty until it is judged
+    gate: str  # passed, blocked or NOT_JUDGED
     replaced: int | None  # the champion before it, to which a rollback returns
     chosen_at: float  # when the run or the command that made it champion began, in Unix seconds
     rolled_back: bool
@@ -49,7 +50,7 @@ class Version:
             run_id=version.run_id or "",
             as_of=date.fromisoformat(tags.get("as_of", str(date.min))),
             key=tags.get("key", ""),
-            gate=tags.get("gate", ""),
+            gate=tags.get("gate", NOT_JUDGED),
             replaced=int(tags["replaced"]) if tags.get("replaced", "").isdigit() else None,
             chosen_at=float(tags.get("chosen_at", 0)),
             rolled_back=tags.get("rolled_back") == "true",

@@ -33,7 +33,7 @@ class Run:
     def open(cls, tracking: Tracking, extract: Extract) -> Self:
         """The run with this extract's key, which is started if there is none."""
         manifest, key, experiment = extract.logs.manifest, RunKey.of(extract), tracking.experiment(EXPERIMENT)
-        tags = {"country": manifest.country, "as_of": manifest.as_of, "recipe": extract.config.recipe, "key": key}
+        tags = {"country": manifest.country, "as_of": manifest.as_of, "key": key}
         tags |= {f"{part}_digest": digest for part, digest in asdict(key).items()}
         with country_lock(tracking, manifest.country) as require_held, tracking.reach() as client:
             found = client.search_runs([experiment], f"tags.key = '{key}'", max_results=1)
@@ -54,9 +54,11 @@ class Run:
             for name, value in epoch.items()
             if name != "epoch" and value is not None
         ]
-        with self.tracking.reach() as client:
-            client.log_batch(self.id, metrics, [Param(name, value) for name, value in params.items()])
-            client.log_dict(self.id, config, "config.yaml")
+        with country_lock(self.tracking, extract.logs.manifest.country), self.tracking.reach() as client:
+            if "recipe" not in client.get_run(self.id).data.tags:  # a twin or an earlier attempt may have done it
+                client.log_dict(self.id, config, "config.yaml")
+                client.log_batch(self.id, metrics, [Param(name, value) for name, value in params.items()])
+                client.set_tag(self.id, "recipe", extract.config.recipe)
 
     def finish(self, evaluation: Evaluation, tags: dict[str, str], seconds: dict[str, float], report: str) -> None:
         """Every figure's step is the day, counted from 1970, so that charts of many runs line up by date."""
@@ -71,8 +73,8 @@ class Run:
             client.set_terminated(self.id)
 
     def fail(self) -> None:
-        if not self.is_repeat:
-            with self.tracking.reach() as client:
+        with self.tracking.reach() as client:
+            if client.get_run(self.id).info.status != "FINISHED":
                 client.set_terminated(self.id, "FAILED")
 
 

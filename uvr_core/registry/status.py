@@ -39,7 +39,7 @@ def print_status(registry: Registry, country: str | None, history: bool) -> None
 def _cells(standing: Standing) -> tuple[str, ...]:
     latest = standing.versions[max(standing.versions)]
     live = (standing.champion, standing.versions[standing.champion].as_of) if standing.champion else ("none", "")
-    verdict = "rolled back" if latest.rolled_back else latest.gate or "not judged"
+    verdict = "rolled back" if latest.rolled_back else latest.gate
     return tuple(map(str, (*live, latest.number, latest.as_of, verdict)))
 
 

@@ -24,6 +24,7 @@ from uvr_core.home import home, refuse_in_pod
 
 T = TypeVar("T")
 MISSING, TAKEN = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
+_TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens its GenAI pages
 
 
 class RegistryError(UvrError):
@@ -70,7 +71,7 @@ class Tracking:
         with self.reach() as client:
             found = client.get_experiment_by_name(name)
             if not found:
-                unless(TAKEN, lambda: client.create_experiment(name, location))
+                unless(TAKEN, lambda: client.create_experiment(name, location, _TRAINING_VIEW))
                 found = client.get_experiment_by_name(name)
             if not found or found.lifecycle_stage != "active":
                 raise UvrError(f"The MLflow experiment {name} was deleted. Restore it: `mlflow experiments restore`.")

@@ -12,7 +12,7 @@ from uvr_core.registry.audit import forget_promotions
 from uvr_core.registry.bundle import Bundle
 from uvr_core.registry.key import learner_releases
 from uvr_core.registry.lock import country_lock
-from uvr_core.registry.models import Registry, Version, model_name
+from uvr_core.registry.models import NOT_JUDGED, Registry, Version, model_name
 from uvr_core.registry.runs import Run
 from uvr_core.registry.settings import OperationsSettings
 from uvr_core.registry.tracking import TAKEN, Tracking, unless
@@ -37,7 +37,7 @@ def register(registry: Registry, run: Run, bundle: Bundle) -> Version:
         if not (version := existing()):
             unless(TAKEN, lambda: client.create_registered_model(name, {"country": country, "domain": domain}))
             require_held()
-            tags = {"as_of": str(run.as_of), "key": run.key}
+            tags = {"as_of": str(run.as_of), "key": run.key, "gate": NOT_JUDGED}
             return Version.of(client.create_model_version(name, source, run.id, tags))
     _delete_files(tracking, source)  # a twin of this run got there first
     return version

@@ -22,7 +22,8 @@ def scheduled_as_of(kickoff: datetime, clock: Clock) -> date:
 def require_fresh(logs: Logs, min_share: float) -> None:
     """Raises a DataError if any table's last day is far under the same weekday of the weeks before."""
     last_day = logs.manifest.as_of - timedelta(1)
-    days = {"orders": (logs.clock.calendar(logs.orders["time"].to_numpy()).day, None)}
+    days: dict[str, tuple[np.ndarray, np.ndarray | None]] = {}  # each row's day and weight
+    days["orders"] = logs.clock.calendar(logs.orders["time"].to_numpy()).day, None
     if logs.manifest.has_slates:
         days["sessions"] = logs.clock.calendar(logs.sessions["time"].to_numpy()).day, None
         days["purchases in slates"] = logs.funnel["day"].to_numpy(), logs.funnel["purchases"].to_numpy()

@@ -12,7 +12,7 @@ from uvr_core.evaluation.report import run_report
 from uvr_core.evaluation.results import DomainEvaluation, Evaluation
 from uvr_core.registry.bundle import Bundle
 from uvr_core.registry.champion import Champion, ChampionChanged, Standing
-from uvr_core.registry.models import Registry, Version
+from uvr_core.registry.models import NOT_JUDGED, Registry, Version
 from uvr_core.registry.runs import DRY_RUN, Run, blocks_in_a_row
 from uvr_core.registry.tracking import RegistryError
 from uvr_core.registry.versions import prune, register
@@ -35,8 +35,7 @@ def judge_and_promote(
     began, registry, country = time.monotonic(), Registry(), extract.logs.manifest.country
     run = Run.open(registry.tracking, extract)
     try:
-        if not run.is_repeat:
-            run.log_training(extract, json.loads((classifier / "curves.json").read_bytes()))
+        run.log_training(extract, json.loads((classifier / "curves.json").read_bytes()))
         with tempfile.TemporaryDirectory(prefix="uvr-judge-") as scratch:
             contest = _Contest(registry, run, extract, rankers, Path(scratch), started_at, dry_run)
             evaluation, domains = contest.decide()
@@ -127,7 +126,7 @@ class _Contest:
         is_live = standing.champion == version.number
         is_open = not (self.dry_run or standing.supersedes(version, self.started_at))
         self.is_news |= is_open and not is_live
-        if not version.gate or (is_open and not is_live):
+        if version.gate == NOT_JUDGED or (is_open and not is_live):
             champion.tag(version.number, gate="passed" if result.decision.passed else "blocked")
         if not result.decision.passed:
             return DomainOutcome(status="blocked", summary=f"blocked as version {version.number}: {reasons}")
