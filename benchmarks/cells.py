@@ -18,6 +18,7 @@ ROOT = Path(__file__).parent.parent
 _LIBRARIES = ("catboost", "numpy", "polars", "torch")
 
 Row = dict[str, Any]
+Suite = Literal["short", "full", "by name"]
 
 
 class Skip(Exception):
@@ -29,7 +30,7 @@ class Cell:
     name: str  # such as quality/OMN/default/0
     key: str  # of the code, settings and data that decide its result
     run: Callable[[Path], list[Row]]  # given an empty folder for files that it wants kept
-    suite: Literal["short", "full", "by name"] = "full"
+    suite: Suite = "full"
 
 
 class Results:
@@ -52,7 +53,7 @@ class Results:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         rows = cell.run(folder)
-        record = {"key": cell.key, "day": str(date.today()), "machine": machine(), "rows": rows}
+        record: Row = {"key": cell.key, "day": str(date.today()), "machine": machine(), "rows": rows}
         record["seconds"] = round(time.monotonic() - began, 1)
         (folder / "record.draft").write_text(json.dumps(record, indent=1))
         (folder / "record.draft").replace(folder / "record.json")

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.cells import Cell, Results, Row, code_key, digest
+from benchmarks.cells import Cell, Results, Row, Suite, code_key, digest
 from benchmarks.peers.contenders import GRIDS, Settings, sequence_entries, two_stage_entries
 from benchmarks.quality import entries, recipes
 from benchmarks.quality.data_sets import PERIODS, DataSet, data_sets
@@ -93,7 +93,7 @@ class Quality:
             for seed in range(contender.seeds):
                 reported = period == "quality"
                 short = reported and contender.short and not seed and data_set.name in _SHORT_SETS
-                suite = "short" if short else "full" if reported and data_set.name in _FULL_SETS else "by name"
+                suite: Suite = "short" if short else "full" if reported and data_set.name in _FULL_SETS else "by name"
                 run = partial(_judge, contender, data_set, PERIODS[period], seed)
                 cells.append(
                     Cell(f"{period}/{data_set.name}/{row}/{seed}", digest(self._code, data_set.key), run, suite)
@@ -101,7 +101,8 @@ class Quality:
             self.cells += cells
 
     def _add_searches(self, data_set: DataSet) -> None:
-        key, suite = digest(self._code, data_set.key), "full" if data_set.name in _FULL_SETS else "by name"
+        key = digest(self._code, data_set.key)
+        suite: Suite = "full" if data_set.name in _FULL_SETS else "by name"
         for peer, grid in GRIDS.items():
             self.searches[data_set.name, peer] = [
                 Cell(
