@@ -38,9 +38,9 @@ class WindowSettings(Settings):
 
 class Config(Settings):
     recipe: Recipe = "default"
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     timezone: str
-    domains: tuple[Domain, ...] = Field(DOMAINS, min_length=1)
+    domains: tuple[Domain, ...] = Field(default=DOMAINS, min_length=1)
     delivery_radius_km: PositiveFloat = 10.0  # for stores that state none
     history_lag: Literal["live", "daily"] = "live"
 

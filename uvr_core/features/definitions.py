@@ -4,7 +4,7 @@ Bundles refer to features by name, so a released name keeps its meaning: a chang
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -115,7 +115,7 @@ def _clicks(c: Candidates, half_life_days: float) -> tuple[np.ndarray, np.ndarra
 
 def _closeness(squared_km: np.ndarray) -> np.ndarray:
     # Summed a purchase at a time, so that rounding does not depend on how many candidates there are.
-    return sum(np.fmax(1 / (1 + 4 * squared_km), 0), start=np.float32(0))  # type: ignore[return-value]
+    return reduce(np.add, np.fmax(1 / (1 + 4 * squared_km), 0))
 
 
 def _recent_tags(c: Candidates) -> np.ndarray:

@@ -13,8 +13,8 @@ class RankerSettings(Settings):
 
     trial_weight: PositiveFloat = 2.0
     cold_start_weight: PositiveFloat | None = None
-    new_click_label: float = Field(0.0, ge=0, lt=1)
-    known_click_label: float = Field(0.0, ge=0, lt=1)
+    new_click_label: float = Field(default=0.0, ge=0, lt=1)
+    known_click_label: float = Field(default=0.0, ge=0, lt=1)
 
     training_rows: Literal["sampled", "impressed"] = "sampled"
     negatives: PositiveInt = 24
@@ -23,10 +23,10 @@ class RankerSettings(Settings):
     max_validation_sessions: PositiveInt = 5_000
     refit: bool = True
 
-    base_width: int = Field(64, ge=0, le=1024)
+    base_width: int = Field(default=64, ge=0, le=1024)
     trees: PositiveInt = 200
-    depth: int = Field(4, ge=1, le=16)
-    learning_rate: float = Field(0.1, gt=0, le=1)
+    depth: int = Field(default=4, ge=1, le=16)
+    learning_rate: float = Field(default=0.1, gt=0, le=1)
     l2: NonNegativeFloat = 3.0
     patience: PositiveInt = 15
 

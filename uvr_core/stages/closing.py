@@ -10,13 +10,13 @@ from rich.text import Text
 
 from uvr_core.errors import UvrError
 from uvr_core.evaluation.overview import CountryRow, fleet_overview
-from uvr_core.evaluation.results import SCORERS, DomainEvaluation
+from uvr_core.evaluation.results import SCORERS, DomainEvaluation, Estimate
 from uvr_core.registry.tracking import Tracking
 from uvr_core.stages.outcome import Outcome
-from uvr_core.terms import DOMAINS, PURCHASE_TYPES
+from uvr_core.terms import DOMAINS
 
 FLEET_EXPERIMENT = "uvr-fleet"
-_COLUMNS = (*PURCHASE_TYPES, "all")
+_COLUMNS = ("cs", "new", "untried", "rec", "all")
 _COLOURS = {"promoted": "green", "held": "cyan", "blocked": "yellow", "failed": "red"}
 
 
@@ -78,7 +78,7 @@ def _mrr_table(result: DomainEvaluation) -> Table:
     table = _table("MRR", *_COLUMNS)
     for scorer in SCORERS:
         found = result.mrr.get(scorer, {})
-        cells = [f"{found[c].mrr:.3f} ± {found[c].high - found[c].mrr:.3f}" if c in found else "-" for c in _COLUMNS]
+        cells = [_with_margin(found[c]) if c in found else "-" for c in _COLUMNS]
         table.add_row(scorer, *(cells if found else ["absent"]), style="bold" if scorer == "ranker" else None)
     table.add_section()
     if changes := result.against_champion:
@@ -86,6 +86,11 @@ def _mrr_table(result: DomainEvaluation) -> Table:
     counted = result.mrr.get("ranker", {})
     table.add_row("sessions", *(f"{counted[c].sessions:,}" if c in counted else "0" for c in _COLUMNS))
     return table
+
+
+def _with_margin(estimate: Estimate) -> str:
+    """Without leading zeros, so that the table fits 80 columns."""
+    return f"{estimate.mrr:.3f} ±{estimate.high - estimate.mrr:.3f}".replace("0.", ".")
 
 
 def _print_fleet(console: Console, outcomes: list[Outcome]) -> None:
