@@ -29,16 +29,17 @@ class Candidates:
         self.store = batch.store[self.rows]
         self.listing = self.listing_of(self.store)
         self.past = Past(batch)
+        self._reached: dict[tuple[str, bytes, bytes], tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
     def __len__(self) -> int:
         return len(self.store)
 
     def listing_of(self, store: np.ndarray) -> np.ndarray:
         """The row in the market's arrays: unknown stores share the last."""
-        return np.minimum(store, len(self.market.catalogue))
+        return np.minimum(store, len(self.market.catalogue), dtype=np.intp)
 
     def statistic(self, name: str) -> np.ndarray:
-        return self.market.statistics.stores[name][self.listing]
+        return self.market.statistics.stores[name].take(self.listing, axis=0)
 
     # Geography
 
@@ -59,7 +60,7 @@ class Candidates:
 
     @cached_property
     def past_store_places(self) -> np.ndarray:
-        return self.market.catalogue.places[self.listing_of(self.past.store)]
+        return self.market.catalogue.places.take(self.listing_of(self.past.store), axis=0)
 
     @cached_property
     def squared_km_to_past_stores(self) -> np.ndarray:
@@ -69,16 +70,22 @@ class Candidates:
         """A column for each candidate: its squared distances to a place of each of the latest purchases, or NaN."""
         # Measured from the session's place, float32 is exact to the metre.
         past = (self.past.latest(past_places, NEARBY_PURCHASES) - self.here[:, None]) * EARTH_RADIUS_KM
-        own = (self.market.catalogue.places[self.listing] - self.here[self.session]) * EARTH_RADIUS_KM
-        gaps = past.T.astype(np.float32).take(self.session, axis=2) - own.T.astype(np.float32)[:, None]
+        gaps = past.T.astype(np.float32).take(self.session, axis=2)
+        gaps -= self._km_from_here[:, None]
         gaps *= gaps
         return gaps[0] + gaps[1] + gaps[2]
+
+    @cached_property
+    def _km_from_here(self) -> np.ndarray:
+        """A row for each axis."""
+        own = self.market.catalogue.places.take(self.listing, axis=0) - self.here.take(self.session, axis=0)
+        return (own * EARTH_RADIUS_KM).T.astype(np.float32, order="C")
 
     # Sums over events that concern a candidate
 
     def total(self, session: np.ndarray, store: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """For each candidate, the summed weight of the events with its session and store."""
-        return self._total_by_row(self._row_of[session, store], weight)
+        return self._total_by_row(self._rows_of(session, store), weight)
 
     def bought(self, weight: np.ndarray | None = None) -> np.ndarray:
         """For each candidate, the summed weight of the user's purchases from it."""
@@ -96,20 +103,25 @@ class Candidates:
 
     def linked(self, links: str, session: np.ndarray, source: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """For each candidate, the summed strength of its links from its session's weighted sources."""
-        origin, store, strength = self.market.statistics.links[links].follow(source)
-        return self.total(session[origin], store, strength * weight[origin])
+        key = links, session.tobytes(), source.tobytes()  # features often differ in their weights alone
+        if key not in self._reached:
+            origin, store, strength = self.market.statistics.links[links].follow(source)
+            rows = self._rows_of(session.take(origin), store)
+            among = np.flatnonzero(rows < len(self))
+            self._reached[key] = origin.take(among), rows.take(among), strength.take(among)
+        origin, rows, strength = self._reached[key]
+        return self._total_by_row(rows, strength * weight.take(origin))
 
     def affinity(
         self, trait: str, session: np.ndarray, store: np.ndarray, weight: np.ndarray, worth: np.ndarray | None = None
     ) -> np.ndarray:
         """For each candidate, the mean over its traits of the weight that the given stores put on that trait."""
         links: Links = self.market.catalogue.traits[trait]
-        count = links.target.max(initial=0) + 1
+        count, row, own, share = self._own_traits[trait]
         origin, liked, _ = links.follow(store)
-        strength = weight[origin] if worth is None else weight[origin] * worth[liked]
+        strength = weight[origin] if worth is None else weight[origin] * worth.take(liked)
         profiles = np.bincount(session[origin] * count + liked, strength, len(self.batch) * count)
-        row, own, share = self._own_traits[trait]
-        return np.bincount(row, profiles[self.session[row] * count + own] * share, len(self))
+        return np.bincount(row, profiles[own] * share, len(self))
 
     # Comparisons within the whole slate. They take a value for each of its candidates.
 
@@ -129,8 +141,14 @@ class Candidates:
         return reduce_lists(np.fmax, values, self.batch.slate_offsets, np.nan)
 
     @cached_property
-    def _own_traits(self) -> dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        return {trait: links.follow(self.store) for trait, links in self.market.catalogue.traits.items()}
+    def _own_traits(self) -> dict[str, tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
+        """By trait: how many there are, and for each that a candidate has, its row, place in the profiles and share."""
+        traits = {}
+        for trait, links in self.market.catalogue.traits.items():
+            count = int(links.target.max(initial=0)) + 1
+            row, own, share = links.follow(self.listing)
+            traits[trait] = count, row, self.session[row] * count + own, share.astype(np.float64)
+        return traits
 
     @cached_property
     def _row_of(self) -> np.ndarray:
@@ -141,9 +159,12 @@ class Candidates:
         table[self.session, self.store] = np.arange(len(self))
         return table
 
+    def _rows_of(self, session: np.ndarray, store: np.ndarray) -> np.ndarray:
+        return self._row_of.take(session * self._row_of.shape[1] + store)
+
     @cached_property
     def _past_rows(self) -> np.ndarray:
-        return self._row_of[self.past.session, self.past.store]
+        return self._rows_of(self.past.session, self.past.store).astype(np.intp)
 
     def _total_by_row(self, rows: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
         return np.bincount(rows, weight, len(self) + 1)[:-1]
