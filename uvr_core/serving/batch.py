@@ -1,6 +1,8 @@
 """A live request as the batch that replaying the logs would have made of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import repeat
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +13,7 @@ from uvr_core.data.histories import HistoryLag
 from uvr_core.sequences.batch import MAX_CLICKS, MAX_PURCHASES, SessionBatch
 from uvr_core.sequences.events import Clicks, Context, Purchases
 from uvr_core.serving.live import Event, unlogged
-from uvr_core.serving.messages import RankRequest, instant_of, store_id_of
+from uvr_core.serving.messages import RankRequest, instant_of
 from uvr_core.serving.snapshot import CLICK, PURCHASE, Snapshot, as_columns
 from uvr_core.serving.store import View, now
 from uvr_core.terms import DOMAINS
@@ -24,10 +26,12 @@ class StoreNumbers:
         self._snapshot = snapshot
         self._unlisted: dict[str, int] = {}
 
-    def of(self, store_ids: Iterable[str]) -> np.ndarray:
+    def of(self, store_ids: Sequence[str]) -> np.ndarray:
         rows, unlisted = self._snapshot.row_of, self._unlisted
-        numbers = [rows[id] if id in rows else unlisted.setdefault(id, len(rows) + len(unlisted)) for id in store_ids]
-        return np.array(numbers, dtype=np.int32)
+        numbers = np.fromiter(map(rows.get, store_ids, repeat(-1)), np.int32, len(store_ids))
+        for position in np.flatnonzero(numbers < 0).tolist():
+            numbers[position] = unlisted.setdefault(store_ids[position], len(rows) + len(unlisted))
+        return numbers
 
     def ids(self, numbers: np.ndarray) -> list[str]:
         listed = self._snapshot.store_ids
@@ -47,7 +51,7 @@ def session_batch(
     if request.candidates is None:
         store, _ = snapshot.market.catalogue.deliverable(context, domain)
     else:
-        store = numbers.of(map(store_id_of, request.candidates))
+        store = numbers.of(request.store_ids)
         for name in slate_features:
             given = [None if isinstance(candidate, str) else candidate.get(name) for candidate in request.candidates]
             columns[name] = np.array(given, dtype=np.float64)
@@ -57,8 +61,8 @@ def session_batch(
 
     horizon = instant if lag == "live" else clock.midnight(clock.day_of(instant))
     purchases, clicks = _past(view, numbers)
-    purchases = purchases[purchases["time"] < horizon][-MAX_PURCHASES:]
-    clicks = clicks[clicks["time"] < horizon][-MAX_CLICKS:]
+    purchases = purchases[: purchases["time"].searchsorted(horizon)][-MAX_PURCHASES:]
+    clicks = clicks[: clicks["time"].searchsorted(horizon)][-MAX_CLICKS:]
     return SessionBatch(
         context=context,
         domain=domain,
@@ -74,32 +78,38 @@ def session_batch(
 
 def _past(view: View, numbers: StoreNumbers) -> tuple[np.ndarray, np.ndarray]:
     """The snapshot's history with the live events that it lacks, each kind in the order of the logs."""
-    purchases, clicks = view.history.purchases, view.history.clicks
-    bought, clicked = unlogged(view.events, view.history, view.snapshot)
+    history = view.history
+    purchases, clicks = history.purchases, history.clicks
+    bought, clicked = unlogged(view.events, history, view.snapshot)
     if bought:
-        purchases = np.concatenate([purchases, _purchase_records(bought, view.snapshot.head.clock, numbers)])
-        if not _ascending(purchases):
-            purchases = _sorted(purchases, view.history.order_ids + [event.id for event in bought])
+        purchases = _joined(purchases, _purchase_records(bought, view.snapshot.head.clock, numbers))
+        if _is_late(bought[0], history.purchases):
+            purchases = _sorted(purchases, history.order_ids + [event.id for event in bought])
     if clicked:
-        clicks = np.concatenate([clicks, _records(clicked, CLICK, numbers)])
-        if not _ascending(clicks):
+        clicks = _joined(clicks, _records(sorted(clicked, key=attrgetter("time", "store_id")), CLICK, numbers))
+        if _is_late(clicked[0], history.clicks):
             clicks = _sorted(clicks, numbers.ids(clicks["store"]))
     return purchases, clicks
 
 
-def _ascending(records: np.ndarray) -> bool:
-    return bool((records["time"][1:] > records["time"][:-1]).all())
+def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """np.concatenate would copy records a field at a time."""
+    return np.frombuffer(b"".join([first.data, second.data]), first.dtype)
+
+
+def _is_late(event: Event, logged: np.ndarray) -> bool:
+    return len(logged) > 0 and event.time <= logged["time"][-1]
 
 
 def _sorted(records: np.ndarray, tie_breaker: list[str]) -> np.ndarray:
     keys = list(zip(records["time"].tolist(), tie_breaker, strict=True))
-    return records[sorted(range(len(keys)), key=keys.__getitem__)]
+    return records.take(sorted(range(len(keys)), key=keys.__getitem__))
 
 
 def _records(events: list[Event], dtype: np.dtype, numbers: StoreNumbers) -> np.ndarray:
     records = np.empty(len(events), dtype)
     records["time"] = [event.time for event in events]
-    records["store"] = numbers.of(event.store_id for event in events)
+    records["store"] = numbers.of([event.store_id for event in events])
     return records
 
 

@@ -60,7 +60,7 @@ def with_new(events: Sequence[Event], arrivals: Iterable[Event]) -> list[Event]:
 
 
 def unlogged(events: Sequence[Event], history: History, snapshot: Snapshot) -> tuple[list[Event], list[Event]]:
-    """The purchases and the clicks among `events` that `history` lacks."""
+    """The purchases and the clicks among `events` that `history` lacks. All are oldest first."""
     purchases = [event for event in events if event.kind == "purchase"]
     clicks = [event for event in events if event.kind == "click"]
     return (
@@ -98,7 +98,8 @@ def _unlogged_purchases(events: list[Event], history: History, snapshot: Snapsho
 def _unlogged_clicks(events: list[Event], history: History, snapshot: Snapshot) -> list[Event]:
     """Logs hold a click once a store and session, without an id, and stamp it with the session's start."""
     stamps = defaultdict(list)
-    for time, store in history.clicks.tolist():
+    first = history.clicks["time"].searchsorted(events[0].time - SESSION_LENGTH)
+    for time, store in history.clicks[first:].tolist():
         stamps[snapshot.store_ids[store]].append(time)
     kept = []
     for event in events:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Annotated, Literal, NotRequired, Self
 from zoneinfo import ZoneInfo
 
@@ -75,27 +76,30 @@ class Candidate(TypedDict, extra_items=Number | None):  # type: ignore[call-arg]
     store_id: Id
 
 
-def store_id_of(candidate: str | Candidate) -> str:
-    return candidate if isinstance(candidate, str) else candidate["store_id"]
+_CandidateOrId = Annotated[Candidate | Id, Field(union_mode="left_to_right")]
 
 
 class RankRequest(Located):
     country: Country
     domain: Domain
     user_id: Id | None = Field(description="Null, or an id that is not known, gets the cold-start prior.")
-    time: Time | None = Field(None, description="Now, if left out. Without a zone, the country's time.")
-    candidates: Annotated[list[Id | Candidate], Field(max_length=MAX_CANDIDATES, fail_fast=True)] | None = Field(
-        None, description="If left out, the open stores that deliver to the address."
+    time: Time | None = Field(default=None, description="Now, if left out. Without a zone, the country's time.")
+    candidates: Annotated[list[_CandidateOrId], Field(max_length=MAX_CANDIDATES, fail_fast=True)] | None = Field(
+        default=None, description="If left out, the open stores that deliver to the address."
     )
     tag: Annotated[Id, AfterValidator(lambda tag: unicodedata.normalize("NFC", tag))] | None = Field(
-        None, description="Keeps only the candidates with this tag."
+        default=None, description="Keeps only the candidates with this tag."
     )
-    limit: int | None = Field(None, ge=1, description="The most stores to return.")
-    explain: bool = Field(False, description="Adds each store's main feature contributions.")
+    limit: int | None = Field(default=None, ge=1, description="The most stores to return.")
+    explain: bool = Field(default=False, description="Adds each store's main feature contributions.")
+
+    @cached_property
+    def store_ids(self) -> list[str]:
+        return [given if isinstance(given, str) else given["store_id"] for given in self.candidates or ()]
 
     @model_validator(mode="after")
     def _distinct_candidates(self) -> Self:
-        store_ids = list(map(store_id_of, self.candidates or ()))
+        store_ids = self.store_ids
         if len(set(store_ids)) < len(store_ids):
             raise ValueError(f"candidates holds the store {Counter(store_ids).most_common(1)[0][0]!r} more than once")
         return self
@@ -129,7 +133,9 @@ class _UserEvent(Message):
     user_id: Id
     store_id: Id
     time: Time
-    session_started_at: Time | None = Field(None, description="The `started_at` that the sessions table will have.")
+    session_started_at: Time | None = Field(
+        default=None, description="The `started_at` that the sessions table will have."
+    )
 
     def _instant(self, time: datetime, timezone: str) -> int:
         instant = instant_of(time, timezone)
@@ -151,7 +157,7 @@ class Click(_UserEvent):
 
 class Purchase(_UserEvent, Located):
     type: Literal["purchase"]
-    basket_value: Number | None = Field(None, ge=0, le=1e15)
+    basket_value: Number | None = Field(default=None, ge=0, le=1e15)
 
     def stored(self, timezone: str) -> list[Event]:
         instant = self._instant(self.time, timezone)
