@@ -2,6 +2,7 @@
 
 PYTHON ?= $(shell scripts/find-python)
 INSTALLED := .venv/.installed
+ENCODER := .venv/.installed-collections
 
 VERSION ?= $(shell git describe --always --dirty)
 IMAGE ?= uvr:$(VERSION)
@@ -17,10 +18,10 @@ DEMO := env -u MLFLOW_TRACKING_URI -u MLFLOW_REGISTRY_URI -u UVR_ONLINE_STORE UV
 WITH_TOOLS := PATH="$(CURDIR)/.venv/bin:$$PATH:$(CURDIR)/.tools/redis/bin"
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1
 
-.PHONY: help install demo serve lint test bench bench-full package register pins
+.PHONY: help install demo demo-collections serve lint test bench bench-full package register pins
 
 help:
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
 
 install: $(INSTALLED) ## Make .venv with the pinned packages
 
@@ -30,9 +31,18 @@ $(INSTALLED): constraints.txt
 	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
+$(ENCODER): $(INSTALLED)
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[collections]'
+	@touch $@
+
 demo: $(INSTALLED) ## Simulate a country into .demo/ and retrain it through Flyte
 	.venv/bin/uvr simulate .demo/data --countries FIN --size demo
 	$(DEMO) .venv/bin/pyflyte run workflows/retrain.py retrain_country --country FIN --data .demo/data
+
+demo-collections: $(ENCODER) ## The demo with the ranker for tag collections, which downloads a text encoder
+	.venv/bin/uvr simulate .demo/data --countries FIN --size demo
+	$(DEMO) .venv/bin/uvr retrain .demo/data --country FIN --config examples/collections.yaml
+	$(DEMO) .venv/bin/python examples/two_collections.py .demo/data
 
 serve: $(INSTALLED) ## Serve the demo's models on loopback, at PORT if given
 	@test -d .demo/home || $(MAKE) demo
@@ -44,7 +54,7 @@ lint: $(INSTALLED) ## Check style, types and the direction of imports
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-test: lint ## Lint, fetch the programs that tests run, and test
+test: lint $(ENCODER) ## Lint, fetch the programs that tests run, and test
 	scripts/install-test-tools
 	$(ONE_THREAD) $(WITH_TOOLS) pytest --numprocesses 2 --dist loadfile -rsfE
 

@@ -80,7 +80,7 @@ def score_slates(job: Job) -> Job:
 @task(**on_cpu("RANKERS"))
 @stage
 def train_rankers(job: Job) -> Job:
-    """Fits and bundles a ranker for each domain."""
+    """Fits and bundles a ranker for each domain, and the model for collections where that is switched on."""
     from uvr_core.stages import rankers
     from uvr_core.stages.extract import Extract
 
@@ -92,7 +92,9 @@ def train_rankers(job: Job) -> Job:
             job.files.writing("rankers") as out,
         ):
             rankers.train_rankers(Extract(extract), classifier, slates, out)
-        job.files.mark_trained(job.key)
+            is_whole = not Extract(extract).config.collections.enabled or _add_collections(job, extract, out)
+        if is_whole:
+            job.files.mark_trained(job.key)
     return job
 
 
@@ -114,6 +116,19 @@ def judge(job: Job) -> Job:
     job.files.write_text("report.html", report)
     job.files.write_text("outcome.json", outcome.model_dump_json())
     return job
+
+
+def _add_collections(job: Job, extract: Path, rankers: Path) -> bool:
+    """A stage within the rankers' pod, so that it costs nothing while off. Its failure does not hold them back."""
+    from uvr_core.stages import collections
+    from uvr_core.stages.extract import Extract
+
+    @stage
+    def train_collections(job: Job) -> Job:
+        collections.train_collections(Extract(extract), rankers)
+        return job
+
+    return not train_collections(job).failed
 
 
 def _resume_into(out: Path) -> Callable[[Path], None] | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from uvr_core.errors import UvrError
-from uvr_core.terms import DOMAINS, Domain
+from uvr_core.terms import SCOPES, Scope
 
 if TYPE_CHECKING:
     from uvr_core.registry.audit import Entry
@@ -17,19 +17,19 @@ MAX_REASON = 500
 
 def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
     command = click.option("--reason", default="", callback=_one_line, help="For the audit trail.")(command)
-    command = click.option("--domain", type=click.Choice(DOMAINS), help="[default: each that has a model]")(command)
+    command = click.option("--domain", type=click.Choice(SCOPES), help="[default: each that has a model]")(command)
     return click.option("--country", required=True, help="Such as FIN.")(command)
 
 
 def change_champions(
-    country: str, domain: Domain | None, version: int | None, change: "Callable[[Champion], Entry]"
+    country: str, domain: Scope | None, version: int | None, change: "Callable[[Champion], Entry]"
 ) -> None:
     """Applies the change to each domain that is meant. One that refuses does not hold back the other."""
     from uvr_core.registry.champion import Champion
     from uvr_core.registry.models import Registry
 
     registry = Registry()
-    domains = [domain] if domain else [each for each in DOMAINS if registry.versions(country, each)]
+    domains = [domain] if domain else [each for each in SCOPES if registry.versions(country, each)]
     if not domains:
         raise UvrError(f"MLflow at {registry.tracking.address} has no model for {country}.")
     if version and len(domains) > 1:

@@ -15,6 +15,7 @@ def decide(
     *,
     all_finite: bool = True,
     same_balance: bool = True,
+    metric: str = "MRR",
 ) -> Decision:
     """`same_balance` is false when the trial weights were changed on purpose, so that some loss is intended."""
     blocks = [] if all_finite else ["the ranker gave a score that is not a finite number"]
@@ -24,51 +25,52 @@ def decide(
     if sessions < settings.min_trial_sessions:
         blocks.append(f"the test window has {sessions} trial sessions, and {settings.min_trial_sessions} are needed")
     else:
-        blocks += [*_paper_rule(mrr), *_anchor_rule(mrr, settings)]
+        blocks += [*_paper_rule(mrr, metric), *_anchor_rule(mrr, settings, metric)]
         if same_balance:
-            blocks += _champion_rule(against_champion, settings)
+            blocks += _champion_rule(against_champion, settings, metric)
         else:
             warnings.append("the trial weights differ from the champion's, so a loss against it does not block")
-        warnings += _reorder_warning(mrr)
+        warnings += _reorder_warning(mrr, metric)
     return Decision(blocks=blocks, warnings=warnings)
 
 
-def _paper_rule(mrr: Mrrs) -> Iterator[str]:
+def _paper_rule(mrr: Mrrs, metric: str) -> Iterator[str]:
     """Section 4.5."""
     ranker, benchmark = mrr["ranker"]["new"], mrr["benchmark"]["new"]
     if not ranker.low > benchmark.mrr:
         yield (
-            f"trial MRR {ranker.mrr:.3f} has a lower bound of {ranker.low:.3f}, "
+            f"trial {metric} {ranker.mrr:.3f} has a lower bound of {ranker.low:.3f}, "
             f"which does not exceed the benchmark's {benchmark.mrr:.3f}"
         )
 
 
-def _anchor_rule(mrr: Mrrs, settings: GateSettings) -> Iterator[str]:
+def _anchor_rule(mrr: Mrrs, settings: GateSettings, metric: str) -> Iterator[str]:
     """A reference that does not move with the champion, so that small daily losses cannot add up."""
     anchor = _anchor(mrr)
     own, other = mrr["ranker"]["all"].mrr, mrr[anchor]["all"].mrr
     if settings.max_anchor_loss is not None and own < other * (1 - settings.max_anchor_loss):
         yield (
-            f"overall MRR {own:.3f} is {1 - own / other:.0%} under the {anchor} MRR of {other:.3f}, "
+            f"overall {metric} {own:.3f} is {1 - own / other:.0%} under the {anchor} {metric} of {other:.3f}, "
             f"and at most {settings.max_anchor_loss:.0%} is allowed"
         )
 
 
-def _champion_rule(against_champion: dict[str, Change], settings: GateSettings) -> Iterator[str]:
+def _champion_rule(against_champion: dict[str, Change], settings: GateSettings, metric: str) -> Iterator[str]:
     for segment, name in (("all", "overall"), ("new", "trial")):
         change, limit = against_champion.get(segment), settings.max_champion_loss
         if change and limit is not None and change.high < -limit:
             yield (
-                f"{name} MRR is {-change.relative:.1%} under the champion's (95% interval {-change.high:.1%} to "
+                f"{name} {metric} is {-change.relative:.1%} under the champion's (95% interval {-change.high:.1%} to "
                 f"{-change.low:.1%}), and at most {limit:.0%} is allowed"
             )
 
 
-def _reorder_warning(mrr: Mrrs) -> Iterator[str]:
+def _reorder_warning(mrr: Mrrs, metric: str) -> Iterator[str]:
     anchor = _anchor(mrr)
     own, other = mrr["ranker"].get("rec"), mrr[anchor].get("rec")
     if own and other and own.mrr < other.mrr:
-        yield f"reorder MRR {own.mrr:.3f} is {1 - own.mrr / other.mrr:.1%} under the {anchor} MRR of {other.mrr:.3f}"
+        loss = 1 - own.mrr / other.mrr
+        yield f"reorder {metric} {own.mrr:.3f} is {loss:.1%} under the {anchor} {metric} of {other.mrr:.3f}"
 
 
 def _anchor(mrr: Mrrs) -> str:

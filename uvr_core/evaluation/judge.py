@@ -11,7 +11,7 @@ from uvr_core.evaluation.results import SCORERS, DomainEvaluation, RankerSummary
 from uvr_core.evaluation.settings import GateSettings
 from uvr_core.features.candidates import Candidates
 from uvr_core.features.replay import LoggedBatch
-from uvr_core.scorer import Scorer
+from uvr_core.scorer import AnyScorer, Scores
 from uvr_core.sequences.ragged import ranks_within
 
 TOP_PLACES = 10
@@ -25,7 +25,9 @@ def benchmark_scores(candidates: Candidates) -> np.ndarray:
 class Judge:
     """Takes batches of test sessions, then gives the verdict."""
 
-    def __init__(self, model: Scorer, champion: Scorer | None, histories: dict[HistoryLag, Histories]) -> None:
+    metric = "MRR"
+
+    def __init__(self, model: AnyScorer, champion: AnyScorer | None, histories: dict[HistoryLag, Histories]) -> None:
         self._model = model
         self._champion = champion
         self._histories = histories
@@ -39,11 +41,9 @@ class Judge:
     def add(self, logged: LoggedBatch) -> None:
         batch, own_lag = logged.batch, self._model.manifest.history_lag
         scored = self._model.score(batch, logged.market)
-        scores = {
-            "benchmark": benchmark_scores(Candidates(batch, logged.market, scored.logits)),
-            "classifier": scored.logits,
-            "ranker": scored.ranker,
-        }
+        candidates = Candidates(batch, logged.market, scored.logits)
+        scores = {"benchmark": benchmark_scores(candidates), "ranker": scored.ranker}
+        scores |= self._references(candidates, scored)
         if logged.slates is not None:
             scores["production"] = -logged.slates["production_rank"].to_numpy()
         self._count_exposure(logged, scores)
@@ -51,23 +51,31 @@ class Judge:
             scores[lag] = scored.ranker if lag == own_lag else self._lagged_scores(self._model, logged, lag)
         if (champion := self._champion_scores(logged)) is not None:
             scores["champion"] = champion
-        self._ranks.append(_ranks(logged, scores))
+        self._ranks.append(ranks_of(logged, scores))
+        self._observe(logged, scored)
         self._all_finite &= bool(np.isfinite(scored.ranker).all())
         self._candidates += len(batch.store)
         self._unseen += int(np.isnan(scored.logits).sum())
-        self._outside_slate += int((~logged.in_slate).sum())
+        self._outside_slate += int((~logged.in_slate & (logged.sessions["purchased"] >= 0).to_numpy()).sum())
+
+    @property
+    def ranks(self) -> pl.DataFrame:
+        return pl.concat(self._ranks, how="diagonal") if self._ranks else pl.DataFrame()
 
     def verdict(self, settings: GateSettings, summary: RankerSummary) -> DomainEvaluation:
-        ranks = pl.concat(self._ranks, how="diagonal") if self._ranks else pl.DataFrame()
+        ranks = self._gated(self.ranks)
         mrr = {name: found for name in SCORERS if name in ranks.columns and (found := estimates(ranks, name))}
         against_champion = changes(ranks, "ranker", "champion") if "champion" in ranks.columns else {}
         same_balance = not self._champion or _balance(self._champion) == _balance(self._model)
-        decision = decide(mrr, against_champion, settings, all_finite=self._all_finite, same_balance=same_balance)
+        decision = decide(
+            mrr, against_champion, settings, all_finite=self._all_finite, same_balance=same_balance, metric=self.metric
+        )
         if self._champion and not against_champion:
             decision.warnings += sorted(self._warnings) or ["the champion learnt from the test days: no comparison"]
         return DomainEvaluation(
             domain=self._model.manifest.domain,
             decision=decision,
+            metric=self.metric,
             ranker=summary,
             mrr=mrr,
             mrr_by_history_lag={lag: estimates(ranks, lag) for lag in self._histories if mrr},
@@ -77,7 +85,18 @@ class Judge:
             exposure={name: np.sort(self._top_places[name][self._offered])[::-1].tolist() for name in mrr},
         )
 
-    def _lagged_scores(self, scorer: Scorer, logged: LoggedBatch, lag: HistoryLag) -> np.ndarray:
+    def _gated(self, ranks: pl.DataFrame) -> pl.DataFrame:
+        """The frame whose means are `metric`."""
+        return ranks
+
+    def _references(self, candidates: Candidates, scored: Scores) -> dict[str, np.ndarray]:
+        """Further scorers to compare with."""
+        return {"classifier": scored.logits}
+
+    def _observe(self, logged: LoggedBatch, scored: Scores) -> None:
+        """For a judge that measures more than ranks."""
+
+    def _lagged_scores(self, scorer: AnyScorer, logged: LoggedBatch, lag: HistoryLag) -> np.ndarray:
         return scorer.score(logged.lagged(self._histories[lag]), logged.market).ranker
 
     def _champion_scores(self, logged: LoggedBatch) -> np.ndarray | None:
@@ -99,11 +118,11 @@ class Judge:
             self._top_places[name] = self._top_places.get(name, 0) + places
 
 
-def _balance(scorer: Scorer) -> tuple[float, float]:
+def _balance(scorer: AnyScorer) -> tuple[float, float]:
     return scorer.manifest.trial_weight, scorer.manifest.cold_start_weight
 
 
-def _ranks(logged: LoggedBatch, scores: dict[str, np.ndarray]) -> pl.DataFrame:
+def ranks_of(logged: LoggedBatch, scores: dict[str, np.ndarray]) -> pl.DataFrame:
     """A frame of ranks, as `metrics` describes it."""
     session, sessions, untried = logged.batch.session, len(logged.batch), ~logged.known()
     columns = {}

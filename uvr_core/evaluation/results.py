@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from uvr_core.terms import PURCHASE_TYPES, Domain
+from uvr_core.terms import PURCHASE_TYPES, Scope
 
 SCORERS = ("benchmark", "production", "classifier", "ranker")
 # `untried` is `new` with the user's known stores taken out of the slate, so that demoting them cannot raise it.
@@ -40,7 +40,7 @@ class Decision(BaseModel):
 
 
 class RankerSummary(BaseModel):
-    trees: int
+    trees: int  # 0 for the towers, whose curve is the training loss after each epoch
     train_sessions: int
     train_rows: int
     validation_sessions: int
@@ -50,11 +50,34 @@ class RankerSummary(BaseModel):
     importance: dict[str, float]  # by feature, in percent
 
 
+class Measures(BaseModel):
+    """By segment."""
+
+    mrr: dict[str, Estimate]
+    recall: dict[str, Estimate]
+
+
+class Calibration(BaseModel):
+    """In events. `misplaced` sums the gap between the other two over bins of the predicted chance."""
+
+    predicted: float
+    observed: int
+    misplaced: float
+
+
+class CollectionFindings(BaseModel):
+    scorers: dict[str, Measures]
+    slices: dict[str, Measures]  # the model's, on parts of the test sessions
+    calibration: dict[str, dict[str, Calibration]]  # by step of the funnel, and "new" or "rec" candidates
+    small_share: float  # of the sessions, those with at most ten stores, where every scorer's recall is 1
+
+
 class DomainEvaluation(BaseModel):
     """A scorer that is absent, or a segment without sessions, has no entry."""
 
-    domain: Domain
+    domain: Scope
     decision: Decision
+    metric: str = "MRR"  # what the gate, and the estimates and changes below, measure
     ranker: RankerSummary | None = None  # None where no ranker could be trained, so that there is no bundle
     mrr: dict[str, dict[str, Estimate]] = {}  # by scorer and segment
     mrr_by_history_lag: dict[str, dict[str, Estimate]] = {}  # the ranker's, by "live" or "daily" and segment
@@ -62,6 +85,7 @@ class DomainEvaluation(BaseModel):
     outside_slate: int = 0  # test purchases left out, since their store was not a candidate
     unseen_store_share: float = 0.0  # of test candidates, those that the classifier never saw
     exposure: dict[str, list[int]] = {}  # by scorer, how often each candidate store made a top ten, most first
+    collections: CollectionFindings | None = None
 
 
 class Evaluation(BaseModel):

@@ -64,7 +64,11 @@ def feature_importance(ranker: Ranker, rows: pl.DataFrame) -> dict[str, float]:
     """How far each feature moves candidates apart within the latest sessions, in percent."""
     rows = rows.tail(IMPORTANCE_ROWS)
     parts = pl.from_numpy(ranker.contributions(feature_values(rows)), ranker.trees.feature_names_, orient="row")
-    spread = parts.select((pl.all() - pl.all().mean().over(rows["session"])).abs().mean()).row(0, named=True)
+    return spread_within(parts, rows["session"])
+
+
+def spread_within(parts: pl.DataFrame, session: pl.Series) -> dict[str, float]:
+    spread = parts.select((pl.all() - pl.all().mean().over(session)).abs().mean()).row(0, named=True)
     total = sum(spread.values()) or 1
     return {name: 100 * value / total for name, value in spread.items()}
 

@@ -3,6 +3,7 @@
 manifest.json   BundleManifest
 ranker.cbm      one domain's CatBoost model
 classifier/     the transformer with its vocabularies
+towers/         in place of both, in the bundle for collections
 """
 
 import hashlib
@@ -17,7 +18,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 from uvr_core.errors import BundleError
-from uvr_core.terms import Domain
+from uvr_core.terms import COLLECTIONS, Scope
 
 FORMAT_VERSION = 1
 
@@ -27,7 +28,7 @@ class BundleManifest(BaseModel):
 
     format_version: int = FORMAT_VERSION
     country: str
-    domain: Domain
+    domain: Scope
     as_of: date
     trained_through: date  # the last day whose outcomes shaped any part, early stopping included
     timezone: str
@@ -52,6 +53,10 @@ class Bundle:
     def ranker(self) -> Path:
         return self.folder / "ranker.cbm"
 
+    @property
+    def towers(self) -> Path:
+        return self.folder / "towers"
+
     @classmethod
     def write(
         cls, folder: Path, manifest: BundleManifest, classifier: Path, save_ranker: Callable[[str], None]
@@ -59,6 +64,11 @@ class Bundle:
         bundle = cls(folder, manifest)
         shutil.copytree(classifier, bundle.classifier)
         save_ranker(str(bundle.ranker))
+        return cls.seal(folder, manifest)
+
+    @classmethod
+    def seal(cls, folder: Path, manifest: BundleManifest) -> Self:
+        """Makes a bundle of a folder that holds its models."""
         sealed = manifest.model_dump(mode="json", exclude={"checksums"})
         sealed["checksums"] = _checksums(folder, sealed)
         (folder / "manifest.json").write_text(json.dumps(sealed, indent=2))
@@ -82,7 +92,10 @@ class Bundle:
 
 
 def _checksums(folder: Path, described: dict[str, Any]) -> dict[str, str]:
-    files = [folder / "ranker.cbm", *sorted((folder / "classifier").iterdir())]
+    if described["domain"] == COLLECTIONS:
+        files = sorted((folder / "towers").iterdir())
+    else:
+        files = [folder / "ranker.cbm", *sorted((folder / "classifier").iterdir())]
     contents = {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
     contents["manifest.json"] = json.dumps(described, sort_keys=True).encode()
     return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}

@@ -10,7 +10,7 @@ from uvr_core.errors import UvrError
 from uvr_core.registry.audit import GATE, Action, Entry, audited, operator
 from uvr_core.registry.lock import country_lock
 from uvr_core.registry.models import CHAMPION, NOT_JUDGED, PIN, Registry, Version, model_name
-from uvr_core.terms import Domain
+from uvr_core.terms import Scope
 
 _GATE_DOUBTS = {"blocked": "was blocked by the gate", NOT_JUDGED: "was never judged"}
 
@@ -48,7 +48,7 @@ class Standing:
 class Champion:
     """The champion of one country and domain."""
 
-    def __init__(self, registry: Registry, country: str, domain: Domain) -> None:
+    def __init__(self, registry: Registry, country: str, domain: Scope) -> None:
         self._registry, self._tracking = registry, registry.tracking
         self._country, self._domain = country, domain
         self.name = model_name(country, domain)

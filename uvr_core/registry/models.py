@@ -14,7 +14,7 @@ from uvr_core.config import check_country_code
 from uvr_core.errors import BundleError, UvrError
 from uvr_core.registry.bundle import Bundle
 from uvr_core.registry.tracking import MISSING, Tracking, all_pages, unless
-from uvr_core.terms import DOMAINS, Domain
+from uvr_core.terms import SCOPES, Scope
 
 CHAMPION = "champion"
 PIN = "pinned"  # a registered model's tag, which says who pinned it and why
@@ -22,7 +22,7 @@ NOT_JUDGED = "not judged"
 BUNDLE_PATH = "artifacts/bundle"  # within an MLflow model
 
 
-def model_name(country: str, domain: Domain) -> str:
+def model_name(country: str, domain: Scope) -> str:
     check_country_code(country)
     return f"uvr-{country}-{domain}"
 
@@ -69,15 +69,15 @@ class Registry:
             return []
         with self.tracking.reach() as client:
             models = all_pages(lambda page: client.search_registered_models("name LIKE 'uvr-%'", page_token=page))
-            matches = [re.fullmatch(rf"uvr-([A-Z][A-Z0-9_]+)-({'|'.join(DOMAINS)})", model.name) for model in models]
+            matches = [re.fullmatch(rf"uvr-([A-Z][A-Z0-9_]+)-({'|'.join(SCOPES)})", model.name) for model in models]
         return sorted({match[1] for match in matches if match})
 
-    def version(self, country: str, domain: Domain, which: Literal["champion", "latest"]) -> int | None:
+    def version(self, country: str, domain: Scope, which: Literal["champion", "latest"]) -> int | None:
         if which == "latest":
             return max(self.versions(country, domain), default=None)
         return self.champion_and_pin(country, domain)[0]
 
-    def champion_and_pin(self, country: str, domain: Domain) -> tuple[int | None, str | None]:
+    def champion_and_pin(self, country: str, domain: Scope) -> tuple[int | None, str | None]:
         name = model_name(country, domain)
         if self.tracking.is_unborn:
             return None, None
@@ -87,7 +87,7 @@ class Registry:
             return None, None
         return int(model.aliases[CHAMPION]) if CHAMPION in model.aliases else None, model.tags.get(PIN)
 
-    def versions(self, country: str, domain: Domain) -> dict[int, Version]:
+    def versions(self, country: str, domain: Scope) -> dict[int, Version]:
         """By number, oldest first."""
         query = f"name = '{model_name(country, domain)}'"
         if self.tracking.is_unborn:
@@ -96,7 +96,7 @@ class Registry:
             found = all_pages(lambda page: client.search_model_versions(query, page_token=page))
             return dict(sorted((int(version.version), Version.of(version)) for version in found))
 
-    def download(self, country: str, domain: Domain, version: int, into: Path) -> Bundle:
+    def download(self, country: str, domain: Scope, version: int, into: Path) -> Bundle:
         """Puts the bundle's files in the folder `into`. Raises a BundleError unless it is whole and this model's."""
         name = model_name(country, domain)
         with tempfile.TemporaryDirectory(prefix="uvr-bundle-") as scratch:

@@ -14,7 +14,7 @@ from uvr_core.registry.key import RunKey
 from uvr_core.registry.lock import country_lock
 from uvr_core.registry.tracking import Tracking
 from uvr_core.stages.extract import Extract
-from uvr_core.terms import Domain
+from uvr_core.terms import Scope
 
 EXPERIMENT = "uvr"
 DRY_RUN = "dry run"
@@ -78,7 +78,7 @@ class Run:
                 client.set_terminated(self.id, "FAILED")
 
 
-def blocks_in_a_row(tracking: Tracking, country: str, domain: Domain) -> int:
+def blocks_in_a_row(tracking: Tracking, country: str, domain: Scope) -> int:
     """How many of the latest days ended in a block. A day counts once, by its last run, and dry runs not at all."""
     query = f"tags.country = '{country}' AND tags.`outcome.{domain}` != '{DRY_RUN}'"
     with tracking.reach() as client:
@@ -92,10 +92,14 @@ def blocks_in_a_row(tracking: Tracking, country: str, domain: Domain) -> int:
 
 
 def _figures(result: DomainEvaluation) -> Iterator[tuple[str, float]]:
+    metric = result.metric.lower().replace("@", "_at_")
     yield f"gate/{result.domain}/passed", float(result.decision.passed)
     for scorer, segments in result.mrr.items():
         for segment, estimate in segments.items():
-            yield f"mrr/{result.domain}/{scorer}/{segment}", estimate.mrr
+            yield f"{metric}/{result.domain}/{scorer}/{segment}", estimate.mrr
+    if result.collections:
+        for segment, estimate in result.collections.scorers["ranker"].mrr.items():
+            yield f"mrr/{result.domain}/ranker/{segment}", estimate.mrr
     for segment, estimate in result.mrr.get("ranker", {}).items():
         yield f"sessions/{result.domain}/{segment}", estimate.sessions
     for segment, change in result.against_champion.items():

@@ -8,14 +8,14 @@ from uvr_core.registry.audit import Entry, trail
 from uvr_core.registry.champion import Champion, Standing
 from uvr_core.registry.models import Registry
 from uvr_core.registry.runs import blocks_in_a_row
-from uvr_core.terms import DOMAINS
+from uvr_core.terms import SCOPES
 
 
 def print_status(registry: Registry, country: str | None, history: bool) -> None:
     table = Table("model", "champion", "as of", "latest", "as of", "gate", box=box.SIMPLE_HEAD, show_edge=False)
     notes = []
     for code in [country] if country else registry.countries():
-        for domain in DOMAINS:
+        for domain in SCOPES:
             champion = Champion(registry, code, domain)
             standing = champion.standing()
             if not standing.versions:

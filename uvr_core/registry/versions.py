@@ -16,7 +16,7 @@ from uvr_core.registry.models import NOT_JUDGED, Registry, Version, model_name
 from uvr_core.registry.runs import Run
 from uvr_core.registry.settings import OperationsSettings
 from uvr_core.registry.tracking import TAKEN, Tracking, unless
-from uvr_core.terms import Domain
+from uvr_core.terms import Scope
 
 _MODEL_CODE = Path(uvr_core.serving.__file__).with_name("pyfunc.py")
 PRUNED_AT_ONCE = 20  # so that a lowered limit cannot outlast the lock
@@ -43,7 +43,7 @@ def register(registry: Registry, run: Run, bundle: Bundle) -> Version:
     return version
 
 
-def prune(registry: Registry, country: str, domain: Domain, settings: OperationsSettings) -> None:
+def prune(registry: Registry, country: str, domain: Scope, settings: OperationsSettings) -> None:
     """Keeps the newest versions, the rollback targets, and any that has an alias or that no run of UVR made."""
     name, tracking = model_name(country, domain), registry.tracking
     if len(registry.versions(country, domain)) <= settings.keep_versions:

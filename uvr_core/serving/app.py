@@ -102,7 +102,8 @@ def create_app(champions: Champions, token: str | None) -> FastAPI:
 
 def _ranker_for(request: RankRequest, champions: Champions) -> LiveRanker:
     key = request.country, request.domain
-    if ranker := champions.rankers.get(key):
+    collections = champions.for_collections(*key) if request.tag is not None else None
+    if ranker := collections or champions.rankers.get(key):
         return ranker
     if key in champions.refused or not champions.up["mlflow"]:  # it may well exist
         raise HTTPException(503, f"the {request.domain} model of {request.country} is not loaded: see the server's log")

@@ -15,11 +15,11 @@ from uvr_core.serving.example import example_request
 from uvr_core.serving.ranker import LiveRanker
 from uvr_core.serving.snapshot import Head, Snapshot
 from uvr_core.serving.store import OnlineStore, View
-from uvr_core.terms import DOMAINS, Domain
+from uvr_core.terms import COLLECTIONS, SCOPES, Domain, Scope
 
 POLLS_BETWEEN_RETRIES = 6  # of a champion that was refused
 
-Key = tuple[str, Domain]
+Key = tuple[str, Scope]
 _log = logging.getLogger(__name__)
 
 
@@ -42,13 +42,19 @@ class Champions:
     def servable(self) -> list[Key]:
         return sorted(key for key in list(self.rankers) if key[0] in self.store.held)
 
+    def for_collections(self, country: str, domain: Domain) -> LiveRanker | None:
+        """None once a run has switched the stage off, since its last champion would only grow stale."""
+        snapshot = self.store.held.get(country)
+        is_on = snapshot is not None and domain in snapshot.head.collection_domains
+        return self.rankers.get((country, COLLECTIONS)) if is_on else None
+
     def restore(self) -> None:
         """Loads the local copies."""
         for country in self._wanted(self._copies.countries()):
             with self._surviving(f"the local copy of {country}'s snapshot"):
                 if snapshot := self._copies.snapshot(country):
                     self.store.held[country] = snapshot
-            for domain in DOMAINS:
+            for domain in SCOPES:
                 with self._surviving(f"the local copy of {model_name(country, domain)}"):
                     if copy := self._copies.bundle(country, domain):
                         self.rankers[country, domain] = self._loaded(Bundle.open(copy[0]), copy[1])
@@ -73,7 +79,7 @@ class Champions:
     def refresh_models(self) -> None:
         reached = False
         with self._surviving("MLflow"):
-            for country, domain in product(self._wanted(self._registry.countries()), DOMAINS):
+            for country, domain in product(self._wanted(self._registry.countries()), SCOPES):
                 # An alias that has vanished leaves its model in service: an emptied registry must not stop ranking.
                 if (version := self._registry.version(country, domain, "champion")) is not None:
                     self._follow((country, domain), version)
@@ -93,7 +99,7 @@ class Champions:
                 if self._copied.get(country) != snapshot.head:
                     self._copies.keep_snapshot(snapshot)
                     self._copied[country] = snapshot.head
-                    for ranker in filter(None, (self.rankers.get((country, domain)) for domain in DOMAINS)):
+                    for ranker in filter(None, (self.rankers.get((country, domain)) for domain in SCOPES)):
                         _warm_up(ranker, snapshot)
 
     def _follow(self, key: Key, version: int) -> None:

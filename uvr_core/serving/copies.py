@@ -15,7 +15,7 @@ from pathlib import Path
 from uvr_core.errors import ConfigError
 from uvr_core.serving.snapshot import Snapshot
 from uvr_core.serving.store import now
-from uvr_core.terms import Domain
+from uvr_core.terms import Scope
 
 
 class Copies:
@@ -35,12 +35,12 @@ class Copies:
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=self._folder) as folder:
             yield Path(folder, "draft")
 
-    def bundle(self, country: str, domain: Domain) -> tuple[Path, int] | None:
+    def bundle(self, country: str, domain: Scope) -> tuple[Path, int] | None:
         """The folder and version of the bundle that was kept last."""
         kept = self._bundles(country, domain)
         return (kept[-1], int(kept[-1].name.partition("-v")[2])) if kept else None
 
-    def keep_bundle(self, draft: Path, country: str, domain: Domain, version: int) -> None:
+    def keep_bundle(self, draft: Path, country: str, domain: Scope, version: int) -> None:
         earlier = self._bundles(country, domain)
         (self._folder / country / domain).mkdir(parents=True, exist_ok=True)
         draft.rename(self._folder / country / domain / f"{now():020}-v{version}")
@@ -58,5 +58,5 @@ class Copies:
             draft.write_bytes(snapshot.to_bytes())
             draft.replace(folder / "snapshot")
 
-    def _bundles(self, country: str, domain: Domain) -> list[Path]:
+    def _bundles(self, country: str, domain: Scope) -> list[Path]:
         return sorted((self._folder / country / domain).glob("[0-9]*-v[0-9]*"))

@@ -88,7 +88,8 @@ class RankRequest(Located):
         default=None, description="If left out, the open stores that deliver to the address."
     )
     tag: Annotated[Id, AfterValidator(lambda tag: unicodedata.normalize("NFC", tag))] | None = Field(
-        default=None, description="Keeps only the candidates with this tag."
+        default=None,
+        description="Keeps only the candidates with this tag, and ranks them as a collection if a model does.",
     )
     limit: int | None = Field(default=None, ge=1, description="The most stores to return.")
     explain: bool = Field(default=False, description="Adds each store's main feature contributions.")
@@ -124,6 +125,7 @@ class Ranking(TypedDict):
     snapshot: str  # its as_of
     degraded: bool
     stores: list[RankedStore]
+    model: NotRequired[Literal["collections"]]  # where `model_version` is not that of the domain's ranker
     missing_features: NotRequired[list[str]]
     ignored_features: NotRequired[list[str]]
 

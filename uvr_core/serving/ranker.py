@@ -10,17 +10,18 @@ from pydantic import ValidationError
 from uvr_core.errors import BundleError
 from uvr_core.features.matrix import SLATE_PREFIX
 from uvr_core.registry.bundle import Bundle
-from uvr_core.scorer import Scorer
 from uvr_core.serving.batch import StoreNumbers, session_batch
 from uvr_core.serving.messages import Contribution, RankedStore, Ranking, RankRequest, RequestError
 from uvr_core.serving.store import OnlineStore, View
-from uvr_core.terms import Domain
+from uvr_core.terms import COLLECTIONS, Scope
+from uvr_core.two_tower.scorer import scorer_for
+from uvr_core.two_tower.tags import CollectionBatch
 
 MAIN_CONTRIBUTIONS = 5
 
 
 class LiveRanker:
-    """One country's model for one domain. Threads may share it.
+    """One country's model for one domain, or for collections. Threads may share it.
 
     ranker = LiveRanker.champion("FIN", "restaurant")
     ranker.rank(user_id="u1", lat=60.17, lon=24.94, limit=10)
@@ -30,13 +31,13 @@ class LiveRanker:
         self.manifest = bundle.manifest
         self.version = version
         self._store = store or OnlineStore.open()
-        self._scorer = Scorer(bundle, threads=1)
+        self._scorer = scorer_for(bundle, threads=1)
         self._slate_features = [
             name.removeprefix(SLATE_PREFIX) for name in self.manifest.features if name.startswith(SLATE_PREFIX)
         ]
 
     @classmethod
-    def champion(cls, country: str, domain: Domain) -> Self:
+    def champion(cls, country: str, domain: Scope) -> Self:
         """The model that is the champion now. It follows new snapshots and events, but not the alias."""
         from uvr_core.registry.models import Registry  # MLflow is slow to import
 
@@ -48,20 +49,26 @@ class LiveRanker:
             return cls(registry.download(country, domain, version, Path(folder, "bundle")), version)
 
     def rank(self, **fields: Any) -> Ranking:
-        """Takes the fields of a RankRequest. The country and domain may be left out."""
-        own = {"country": self.manifest.country, "domain": self.manifest.domain}
+        """Takes the fields of a RankRequest. The model's own country and domain may be left out."""
+        own = {"country": self.manifest.country}
+        if self.manifest.domain != COLLECTIONS:
+            own["domain"] = self.manifest.domain
         try:
             request = RankRequest.model_validate(own | fields)
         except ValidationError as error:
             raise RequestError.of(error) from None
-        if (request.country, request.domain) != tuple(own.values()):
-            raise RequestError(f"this model ranks only the {own['domain']} stores of {own['country']}")
+        if any(getattr(request, name) != value for name, value in own.items()):
+            raise RequestError(f"this model ranks only the {own.get('domain', 'tagged')} stores of {own['country']}")
         return self.answer(request)
 
     def answer(self, request: RankRequest, view: View | None = None) -> Ranking:
         view = view or self._store.view(request.country, request.user_id)
         numbers = StoreNumbers(view.snapshot)
         batch = session_batch(request, view, numbers, self.manifest.history_lag, self._slate_features)
+        if self.manifest.domain == COLLECTIONS:
+            if request.tag is None:
+                raise RequestError("tag: the model for collections needs one")
+            batch = CollectionBatch.of(batch, [request.tag])
         scores = self._scorer.score(batch, view.snapshot.market)
         best = np.argsort(-scores.ranker, kind="stable")[: request.limit and min(request.limit, len(batch.store))]
         stores: list[RankedStore] = [
@@ -77,6 +84,8 @@ class LiveRanker:
             "degraded": view.degraded,
             "stores": stores,
         }
+        if self.manifest.domain == COLLECTIONS:
+            ranking["model"] = COLLECTIONS
         # Neither is an error, since the features that a model reads may change with any promotion.
         given = {"store_id"}.union(
             *(candidate for candidate in request.candidates or () if isinstance(candidate, dict))

@@ -19,6 +19,7 @@ from uvr_core.serving.copies import Copies
 from uvr_core.serving.example import example_request
 from uvr_core.serving.listener import local_url
 from uvr_core.serving.store import OnlineStore
+from uvr_core.terms import SCOPES
 
 START_WAIT_S = 15  # for MLflow, before serving begins with the local copies
 MAX_CONNECTIONS = 1000
@@ -56,7 +57,7 @@ def greeting(champions: Champions, url: str, *, has_token: bool) -> str:
     opening = f"Listening on {url}, with the API's documentation at {url}/docs"
     if not champions.servable:
         return f"{opening}\nNo country has both a champion and a snapshot yet. After `uvr retrain`, one will be served."
-    country, domain = champions.servable[0]
+    country, domain = min(champions.servable, key=lambda key: (key[0], SCOPES.index(key[1])))
     body = example_request(champions.store.held[country], domain).model_dump_json(exclude_unset=True)
     bearer = ' -H "Authorization: Bearer $UVR_API_TOKEN"' if has_token else ""
     return f"{opening}\nTry:\n  curl {url}/v1/rank{bearer} -H 'Content-Type: application/json' -d {shlex.quote(body)}"

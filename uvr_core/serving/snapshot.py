@@ -20,6 +20,7 @@ from uvr_core.features.market import Market
 from uvr_core.sequences.batch import MAX_CLICKS, MAX_PURCHASES
 from uvr_core.sequences.ragged import offsets_of
 from uvr_core.serving.backend import OnlineStoreError
+from uvr_core.terms import Domain
 
 FORMAT_VERSION = 1
 
@@ -44,6 +45,7 @@ class Head(BaseModel):
     published_at: int  # an instant
     timezone: str
     anonymous_user_ids: list[str]  # in lower case
+    collection_domains: list[Domain] = []  # those whose tag requests go to the model for collections, if it has one
 
     @property
     def edition(self) -> str:

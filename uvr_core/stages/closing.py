@@ -75,8 +75,8 @@ def _print_country(console: Console, outcome: Outcome) -> None:
 
 
 def _mrr_table(result: DomainEvaluation) -> Table:
-    table = _table("MRR", *_COLUMNS)
-    for scorer in SCORERS:
+    table = _table(result.metric, *_COLUMNS)
+    for scorer in (name for name in SCORERS if name != "classifier" or result.domain in DOMAINS):
         found = result.mrr.get(scorer, {})
         cells = [_with_margin(found[c]) if c in found else "-" for c in _COLUMNS]
         table.add_row(scorer, *(cells if found else ["absent"]), style="bold" if scorer == "ranker" else None)

@@ -12,12 +12,13 @@ from uvr_core.evaluation.results import Decision, DomainEvaluation, Evaluation
 from uvr_core.features.replay import Replay
 from uvr_core.registry.bundle import Bundle
 from uvr_core.scorer import Scorer
+from uvr_core.stages.collections import judge_collections
 from uvr_core.stages.extract import Extract
 from uvr_core.stages.rankers import bundle_folder, read_summary
-from uvr_core.terms import DOMAINS, Domain
+from uvr_core.terms import COLLECTIONS, DOMAINS, Scope
 
 
-def evaluate(extract: Extract, rankers: Path, champions: dict[Domain, Bundle]) -> Evaluation:
+def evaluate(extract: Extract, rankers: Path, champions: dict[Scope, Bundle]) -> Evaluation:
     logs, config, windows = extract.logs, extract.config, extract.windows
     summaries = {domain: summary for domain in windows.domains if (summary := read_summary(rankers, domain))}
     histories = {lag: Histories(logs, lag) for lag in get_args(HistoryLag)}
@@ -36,11 +37,12 @@ def evaluate(extract: Extract, rankers: Path, champions: dict[Domain, Bundle]) -
         judges[DOMAINS[logged.batch.domain[0]]].add(logged)
 
     untrained = Decision(blocks=["the training window has no purchase with another candidate beside it"], warnings=[])
-    return Evaluation(
-        domains=[
-            judges[domain].verdict(config.gate, summaries[domain])
-            if domain in judges
-            else DomainEvaluation(domain=domain, decision=untrained)
-            for domain in windows.domains
-        ]
-    )
+    results = [
+        judges[domain].verdict(config.gate, summaries[domain])
+        if domain in judges
+        else DomainEvaluation(domain=domain, decision=untrained)
+        for domain in windows.domains
+    ]
+    if config.collections.enabled:
+        results.append(judge_collections(extract, rankers, champions.get(COLLECTIONS), replay, histories))
+    return Evaluation(domains=results)

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from uvr_core.evaluation.results import Evaluation
-from uvr_core.terms import Domain
+from uvr_core.terms import Scope
 
 
 class DomainOutcome(BaseModel):
@@ -19,7 +19,7 @@ class Outcome(BaseModel):
     country: str
     as_of: date | None = None
     evaluation: Evaluation | None = None
-    domains: dict[Domain, DomainOutcome] = {}
+    domains: dict[Scope, DomainOutcome] = {}
     report_uri: str | None = None
     failures: dict[str, str] = {}  # the cause, by stage
 

@@ -20,7 +20,7 @@ from uvr_core.stages.evaluate import evaluate
 from uvr_core.stages.extract import Extract
 from uvr_core.stages.outcome import DomainOutcome, Outcome
 from uvr_core.stages.rankers import bundle_folder
-from uvr_core.terms import Domain
+from uvr_core.terms import SCOPES, Scope
 
 VERDICTS = 3  # how often a run judges again because other runs keep changing the champion
 
@@ -76,13 +76,13 @@ class _Contest:
 
     def __post_init__(self) -> None:
         self._country = self.extract.logs.manifest.country
-        self._versions: dict[Domain, Version] = {}
+        self._versions: dict[Scope, Version] = {}
         # A finished run's record stands, unless this repeat could still change a champion.
         self.is_news = not self.run.is_repeat
 
-    def decide(self) -> tuple[Evaluation, dict[Domain, DomainOutcome]]:
+    def decide(self) -> tuple[Evaluation, dict[Scope, DomainOutcome]]:
         registered = self._register()
-        settled: dict[Domain, tuple[DomainEvaluation, DomainOutcome]] = {}
+        settled: dict[Scope, tuple[DomainEvaluation, DomainOutcome]] = {}
         for _ in range(VERDICTS):
             standings = {d: self._champion(d).standing() for d in self._versions if d not in settled}
             rivals = {d: rival for d, standing in standings.items() if (rival := self._rival(d, standing))}
@@ -101,14 +101,14 @@ class _Contest:
         The two differ where an earlier run with this key trained on a GPU, or with other threads.
         """
         copy = shutil.copytree(self.rankers, self.scratch / "rankers")
-        for domain in self.extract.windows.domains:
+        for domain in SCOPES:
             if (folder := bundle_folder(copy, domain)).exists():
                 self._versions[domain] = register(self.registry, self.run, Bundle.open(folder))
                 shutil.rmtree(folder)
                 self.registry.download(self._country, domain, self._versions[domain].number, folder)
         return copy
 
-    def _rival(self, domain: Domain, standing: Standing) -> Bundle | None:
+    def _rival(self, domain: Scope, standing: Standing) -> Bundle | None:
         """The champion. A version that is the champion already meets the one that it replaced, as it first did."""
         number = standing.champion
         if number == self._versions[domain].number:
@@ -136,11 +136,11 @@ class _Contest:
         already = "already " if is_live and self.run.is_repeat else ""
         return DomainOutcome(status="promoted", summary=f"{already}promoted as version {version.number}")
 
-    def _champion(self, domain: Domain) -> Champion:
+    def _champion(self, domain: Scope) -> Champion:
         return Champion(self.registry, self._country, domain)
 
 
-def _tags(evaluation: Evaluation, domains: dict[Domain, DomainOutcome], dry_run: bool) -> dict[str, str]:
+def _tags(evaluation: Evaluation, domains: dict[Scope, DomainOutcome], dry_run: bool) -> dict[str, str]:
     tags = {}
     for result in evaluation.domains:
         own = domains[result.domain]

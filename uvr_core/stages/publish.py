@@ -18,6 +18,7 @@ def publish(extract: Extract) -> None:
         published_at=now(),
         timezone=extract.config.timezone,
         anonymous_user_ids=[name.lower() for name in extract.config.data.anonymous_user_ids],
+        collection_domains=extract.windows.domains if extract.config.collections.enabled else [],
     )
     market = Markets(extract.logs, extract.config.delivery_radius_km).on(head.as_of)
     if not OnlineStore.open().publish(Snapshot(head, market), histories_of(extract.logs)):

@@ -13,7 +13,7 @@ from uvr_core.registry.bundle import Bundle, BundleManifest
 from uvr_core.stages.classifier import checkpoint_folder
 from uvr_core.stages.extract import Extract
 from uvr_core.stages.slates import read_counts, read_rows
-from uvr_core.terms import Domain
+from uvr_core.terms import Domain, Scope
 
 # Below this share of the training rows, the validation window has too little to teach to be worth a second fit.
 REFIT_SHARE = 0.05
@@ -28,16 +28,20 @@ def train_rankers(extract: Extract, classifier: Path, slates: Path, out: Path) -
             continue
         ranker, summary = _fit(extract, slates, domain, train)
         (out / domain).mkdir()
-        manifest = _manifest(extract, domain, ranker.trees.feature_names_)
+        manifest = bundle_manifest(extract, domain, ranker.trees.feature_names_)
         Bundle.write(bundle_folder(out, domain), manifest, checkpoint, ranker.save)
-        (out / domain / "summary.json").write_text(summary.model_dump_json())
+        write_summary(out, domain, summary)
 
 
-def bundle_folder(rankers: Path, domain: Domain) -> Path:
+def bundle_folder(rankers: Path, domain: Scope) -> Path:
     return rankers / domain / "bundle"
 
 
-def read_summary(rankers: Path, domain: Domain) -> RankerSummary | None:
+def write_summary(rankers: Path, domain: Scope, summary: RankerSummary) -> None:
+    (rankers / domain / "summary.json").write_text(summary.model_dump_json())
+
+
+def read_summary(rankers: Path, domain: Scope) -> RankerSummary | None:
     path = rankers / domain / "summary.json"
     return RankerSummary.model_validate_json(path.read_bytes()) if path.exists() else None
 
@@ -64,7 +68,7 @@ def _fit(extract: Extract, slates: Path, domain: Domain, train: pl.DataFrame) ->
     )
 
 
-def _manifest(extract: Extract, domain: Domain, features: list[str]) -> BundleManifest:
+def bundle_manifest(extract: Extract, domain: Scope, features: list[str]) -> BundleManifest:
     config = extract.config
     return BundleManifest(
         country=extract.logs.manifest.country,
