@@ -5,20 +5,20 @@ import numpy as np
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
     offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    np.add.accumulate(lengths, out=offsets[1:])
     return offsets
 
 
 def owners(offsets: np.ndarray) -> np.ndarray:
     """For each flat element, the number of its list."""
-    return np.repeat(np.arange(len(offsets) - 1), offsets[1:] - offsets[:-1])
+    return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
 
 
 def ranges(start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`arange(start[i], end[i])` for every `i`, end to end, and their offsets."""
     lengths = end - start
     offsets = offsets_of(lengths)
-    return np.arange(offsets[-1]) + np.repeat(start - offsets[:-1], lengths), offsets
+    return np.arange(offsets[-1]) + (start - offsets[:-1]).repeat(lengths), offsets
 
 
 def reduce_lists(ufunc: np.ufunc, flat: np.ndarray, offsets: np.ndarray, empty: float) -> np.ndarray:
