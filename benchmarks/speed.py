@@ -8,12 +8,13 @@ from benchmarks.cells import Cell, Results, Row, code_key, digest
 from benchmarks.markdown import table
 
 _MODULES = ("classifier_training.py", "serving*.py")
+_TEST_HELPERS = ("tests/classifier/reference.py", "tests/serving/harness.py")
 
 
 class Speed:
     def __init__(self, results: Results) -> None:
         self._results = results
-        product = code_key("uvr_core/**/*.py", "uvr_cli/*.py", "tests/classifier/reference.py")
+        product = code_key("uvr_core/**/*.py", "uvr_cli/*.py", *_TEST_HELPERS)
         self.cells = []
         for pattern in _MODULES:
             key = digest(product, code_key(f"benchmarks/{pattern}"))

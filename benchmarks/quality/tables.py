@@ -13,7 +13,7 @@ from benchmarks.quality.data_sets import PERIODS
 from benchmarks.quality.suite import Quality
 from uvr_core.evaluation.metrics import changes, estimates
 from uvr_core.evaluation.results import Estimate
-from uvr_core.terms import DOMAINS
+from uvr_core.terms import DOMAINS, REC
 
 _SEGMENTS = ("all", "cs", "new", "untried", "rec")
 _SESSION = ["user", "type", "domain", "new_store"]
@@ -80,7 +80,8 @@ def _sections(title: str, standings: dict[str, Standing]) -> list[str]:
 
 
 def _estimates(ranks: pl.DataFrame, scorer: str) -> dict[str, Estimate]:
-    found, at_new_stores = estimates(ranks, scorer), estimates(ranks.filter("new_store"), scorer)
+    # A reorder is easy to rank however new its store is.
+    found, at_new_stores = estimates(ranks, scorer), estimates(ranks.filter("new_store", pl.col("type") != REC), scorer)
     by_segment = {segment: found[segment] for segment in _SEGMENTS if segment in found}
     return by_segment | ({"new stores": at_new_stores["all"]} if at_new_stores else {})
 

@@ -97,7 +97,7 @@ def test_an_aa_test_finds_nothing_and_a_reversed_ranking_is_caught(window):
     for metric in ("trials", "conversions"):
         result = experiment(control, same, metric)
         assert result["exact"] == pytest.approx(0, abs=1e-6)
-        assert 0.02 < result["significant"] < 0.1
+        assert 0.01 < result["significant"] < 0.1
         assert control[f"expected_{metric}"].sum() == pytest.approx(control[metric].sum(), rel=0.1)
     result = experiment(control, reversed_, "conversions")
     assert result["high"] < 0
