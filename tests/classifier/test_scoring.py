@@ -121,3 +121,15 @@ def test_cuda_scores_as_the_cpu_does_and_trains_without_waiting_for_the_host(set
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert losses[-1] < first
+
+
+def test_a_classifier_of_one_domain_does_not_read_the_others_purchases(tmp_path):
+    mixed = [0, 9, 1, 10, 2, 11, 3]
+    own = log_of_sequences([[store for store in mixed if store < 8]] * 4)
+    siloed = trained(own, STORES, SMALL["default"], tmp_path).bind(STORES)
+    batch = sessions(log_of_sequences([mixed]), STORES, [6])
+    kept = batch.purchases.store < 8
+    without = replace(batch, purchases=batch.purchases[kept], purchase_offsets=np.array([0, kept.sum()]))
+    nothing = replace(batch, purchases=batch.purchases[:0], purchase_offsets=np.array([0, 0]))
+    np.testing.assert_array_equal(siloed.logits(batch), siloed.logits(without))
+    assert np.nanmax(np.abs(siloed.logits(batch) - siloed.logits(nothing))) > 0.01

@@ -72,6 +72,7 @@ class Codebook:
     # By catalogue row, with one more row for every store that the catalogue lacks.
     store: np.ndarray
     product_line: np.ndarray
+    is_foreign: np.ndarray  # of a domain in which the vocabulary has no store
     # By store code.
     domain: np.ndarray
     place: np.ndarray
@@ -89,7 +90,8 @@ class Codebook:
         place = np.zeros((len(vocabularies.store), 3))
         place[store[known]] = _places(stores.lat[known], stores.lon[known])
         store, product_line = np.append(store, UNKNOWN), np.append(product_line, UNKNOWN)
-        return cls(store, product_line, domain, place, vocabularies.cell, cell_resolution)
+        is_foreign = np.append(~np.isnan(stores.lat) & ~np.isin(stores.domain, domain), False)
+        return cls(store, product_line, is_foreign, domain, place, vocabularies.cell, cell_resolution)
 
     def store_codes(self, rows: np.ndarray) -> np.ndarray:
         return self.store.take(rows, mode="clip")

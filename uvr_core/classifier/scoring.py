@@ -1,6 +1,6 @@
 """Logits for slates, the same for a log of sessions and for one live request."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Self
 
@@ -11,9 +11,10 @@ from uvr_core.classifier.checkpoint import load_checkpoint
 from uvr_core.classifier.inputs import Codebook, default_device
 from uvr_core.classifier.model import Transformer
 from uvr_core.classifier.packing import Passes, Targets, pack, window_start
+from uvr_core.classifier.threads import threads_for
 from uvr_core.sequences.batch import SessionBatch, StoreTable
 from uvr_core.sequences.events import Context
-from uvr_core.sequences.ragged import owners, ranges
+from uvr_core.sequences.ragged import offsets_of, owners, ranges
 from uvr_core.sequences.vocabulary import UNKNOWN
 
 SESSIONS_AT_ONCE = 128
@@ -49,6 +50,7 @@ class BoundClassifier:
 
         An unknown store, product line or cell in the input becomes the unknown token.
         """
+        batch = self._without_foreign_purchases(batch)
         logits = np.full(len(batch.store), np.nan, dtype=np.float32)
         for first in range(0, len(batch), SESSIONS_AT_ONCE):
             last = min(first + SESSIONS_AT_ONCE, len(batch))
@@ -57,10 +59,20 @@ class BoundClassifier:
             store = self.codebook.store_codes(batch.store[slates])
             wanted = np.zeros(len(self.codebook.domain), dtype=bool)
             wanted[store] = wanted[UNKNOWN] = True
-            logits_TV = self._forward(batch, slice(first, last), np.flatnonzero(wanted))
+            with threads_for((last - first) * self.model.settings.multiply_adds_a_target(int(wanted.sum()))):
+                logits_TV = self._forward(batch, slice(first, last), np.flatnonzero(wanted))
             logits_TV[:, UNKNOWN] = np.nan
             logits[slates] = logits_TV[owners(offsets), wanted.cumsum()[store] - 1]
         return logits
+
+    def _without_foreign_purchases(self, batch: SessionBatch) -> SessionBatch:
+        """A classifier that was trained on one domain saw histories without the other."""
+        kept = ~self.codebook.is_foreign.take(batch.purchases.store, mode="clip")
+        if kept.all():
+            return batch
+        return replace(
+            batch, purchases=batch.purchases[kept], purchase_offsets=offsets_of(kept)[batch.purchase_offsets]
+        )
 
     def _forward(self, batch: SessionBatch, sessions: slice, stores: np.ndarray) -> np.ndarray:
         settings = self.model.settings

@@ -69,6 +69,11 @@ class ClassifierSettings:
     def causal(self) -> bool:
         return self.attention == "causal"
 
+    def multiply_adds_a_target(self, stores: int) -> int:
+        """Roughly. A causal target brings one history token along, and a bidirectional one about ten."""
+        a_token = self.layers * self.width * (4 * self.width + 2 * self.feed_forward)
+        return (2 if self.causal else 10) * a_token + stores * self.width
+
 
 _RANGES: dict[str, tuple[Any, str]] = {
     "'every' or 'last'": (lambda value: value in ("every", "last"), "targets"),

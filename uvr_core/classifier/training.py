@@ -25,6 +25,7 @@ from uvr_core.classifier.model import Transformer
 from uvr_core.classifier.packing import Passes
 from uvr_core.classifier.settings import ClassifierSettings
 from uvr_core.classifier.state import State
+from uvr_core.classifier.threads import threads_for
 from uvr_core.classifier.trainer import Trainer
 from uvr_core.sequences.batch import PurchaseLog, StoreTable
 
@@ -66,7 +67,8 @@ def train_classifier(
                 continue
             corpus = Corpus.before(cutoff, log, stores_at(cutoff), settings)
             advance = _scaled(report, share)
-            run.finish(run.walk(corpus, cutoffs[number - 1], advance) if number else run.fit(corpus, advance))
+            with threads_for(settings.batch_size * settings.multiply_adds_a_target(len(corpus.vocabularies().store))):
+                run.finish(run.walk(corpus, cutoffs[number - 1], advance) if number else run.fit(corpus, advance))
     (out / "curves.json").write_text(json.dumps(state.curves, indent=1), encoding="utf-8")
     (out / "state.npz").unlink()
 

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from uvr_core.classifier.threads import threads_for
 from uvr_core.sequences.ragged import owners, ranges
 
 EPOCHS = 10
@@ -79,7 +80,8 @@ class BaseScore(nn.Module):
 
     @torch.inference_mode()
     def predict(self, features_RF: np.ndarray) -> np.ndarray:
-        return np.concatenate([self(self.inputs(chunk)).numpy() for chunk in _chunks(features_RF)])
+        with threads_for(min(len(features_RF), _CHUNK) * self.hidden.numel()):
+            return np.concatenate([self(self.inputs(chunk)).numpy() for chunk in _chunks(features_RF)])
 
     @torch.inference_mode()
     def contributions(self, features_RF: np.ndarray) -> np.ndarray:

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from catboost import CatBoost, Pool
 
-from uvr_core.ranker.base import BaseScore, fit_base
+from uvr_core.classifier.threads import threads_for
+from uvr_core.ranker.base import EPOCHS, MAX_STEPS, BaseScore, fit_base
 from uvr_core.ranker.labels import graded_labels, session_weights
 from uvr_core.ranker.model import Ranker
 from uvr_core.ranker.rows import OUTCOME_COLUMNS
@@ -39,9 +40,9 @@ def fit_ranker(
     if settings.base_width:
         offsets = offsets_of(train["session"].rle().struct.field("len").to_numpy())
         targets = labels * session_weights(train, settings)
-        base = fit_base(
-            feature_values(train), offsets, targets, train["baseline"].to_numpy(), settings.base_width, seed
-        )
+        features, baseline = feature_values(train), train["baseline"].to_numpy()
+        with threads_for(features.size * settings.base_width * EPOCHS / MAX_STEPS):
+            base = fit_base(features, offsets, targets, baseline, settings.base_width, seed)
     # Validation counts purchases only: CatBoost's MRR would take a click for a hit.
     held_out = _pool(validation, validation["purchased"].to_numpy(), base, settings) if len(validation) else None
     trees = CatBoost(_parameters(settings, seed)).fit(
