@@ -68,10 +68,10 @@ def summarise(planned: list[Job], published: list[Job], judged: list[Job]) -> di
         job.files.clean_up()
 
     if len(planned) > 1:
-        Deck("Overview", _framed(closing.review_fleet(outcomes)))
+        Deck("Overview", framed(closing.review_fleet(outcomes)))
     for job in planned:
         if report := job.files.read_text("report.html"):
-            Deck(job.country, _framed(report))
+            Deck(job.country, framed(report))
     closing.print_outcomes(outcomes)
 
     # Only a failed execution sends a notification, so an alert must fail a run that nobody watches.
@@ -80,6 +80,6 @@ def summarise(planned: list[Job], published: list[Job], judged: list[Job]) -> di
     return {outcome.country: outcome.status for outcome in outcomes}
 
 
-def _framed(page: str) -> str:
+def framed(page: str) -> str:
     """A deck is a part of Flyte's page, so a whole page with its own styles needs a frame."""
     return f'<iframe sandbox srcdoc="{escape(page)}" style="width:95vw;height:90vh;border:0"></iframe>'

@@ -2,7 +2,7 @@
 
 from flytekit import Deck, task
 
-from tasks.fleet import RunFailed, _framed
+from tasks.fleet import RunFailed, framed
 from tasks.job import Job, stage
 from tasks.pods import on_cpu
 from uvr_core.errors import UvrError
@@ -53,7 +53,7 @@ def choose(planned: list[Job], swept: list[Job]) -> str:
     sweep = Sweep.model_validate_json(job.files.read_text("sweep.json") or "")
     page = sweep_page(sweep)
     job.files.write_text("sweep.html", page)
-    Deck("Sweep", _framed(page))
+    Deck("Sweep", framed(page))
     print_sweep(sweep)
     print(f"Frontier: {job.folder}/sweep.html")
     if sweep.chosen and not job.dry_run:

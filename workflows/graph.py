@@ -20,16 +20,16 @@ warnings.filterwarnings("ignore", "The parameter --dry_run is used more than onc
 
 def retrain(jobs: Any) -> Any:
     """Adds the stages to the workflow that calls it. Both `jobs` and the result are Flyte's promises."""
-    extracted = _each(stages.extract, jobs)
-    published = _each(stages.publish, extracted)
-    trained = _each(stages.train_classifier, extracted, deployment.GPU_CONCURRENCY)
-    scored = _each(stages.score_slates, trained)
-    bundled = _each(stages.train_rankers, scored)
-    judged = _each(stages.judge, bundled)
+    extracted = for_each_job(stages.extract, jobs)
+    published = for_each_job(stages.publish, extracted)
+    trained = for_each_job(stages.train_classifier, extracted, deployment.GPU_CONCURRENCY)
+    scored = for_each_job(stages.score_slates, trained)
+    bundled = for_each_job(stages.train_rankers, scored)
+    judged = for_each_job(stages.judge, bundled)
     return fleet.summarise(planned=jobs, published=published, judged=judged)
 
 
-def _each(stage: Any, jobs: Any, concurrency: int = deployment.CPU_CONCURRENCY) -> Any:
+def for_each_job(stage: Any, jobs: Any, concurrency: int = deployment.CPU_CONCURRENCY) -> Any:
     """Runs a stage for each job, and passes on those that got through it."""
     mapped = map_task(stage, concurrency=concurrency, min_success_ratio=ANY_COUNTRY)
     # map_task labels every task as version 1, in which the backend looks for a Pod task's spec in another field.

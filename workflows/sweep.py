@@ -4,7 +4,7 @@ from flytekit import workflow
 
 from tasks import deployment, stages, sweep
 from tasks.fleet import plan
-from workflows.graph import _each
+from workflows.graph import for_each_job
 
 
 @workflow
@@ -23,5 +23,5 @@ def sweep_country(
     asked = sweep.request(
         jobs=jobs, trial_weights=trial_weights, negatives=negatives, max_reorder_loss=max_reorder_loss
     )
-    trained = _each(stages.train_classifier, _each(stages.extract, asked), deployment.GPU_CONCURRENCY)
-    return sweep.choose(planned=jobs, swept=_each(sweep.sweep_rankers, trained))
+    trained = for_each_job(stages.train_classifier, for_each_job(stages.extract, asked), deployment.GPU_CONCURRENCY)
+    return sweep.choose(planned=jobs, swept=for_each_job(sweep.sweep_rankers, trained))
