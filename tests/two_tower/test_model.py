@@ -13,6 +13,7 @@ from tests.two_tower.town import STEP, extracted, request, stores, write_town
 from uvr_core.data.histories import Histories
 from uvr_core.data.sessions import between
 from uvr_core.errors import BundleError
+from uvr_core.evaluation.metrics import changes
 from uvr_core.features.replay import Replay
 from uvr_core.registry.bundle import Bundle
 from uvr_core.sequences.ragged import offsets_of
@@ -174,6 +175,13 @@ def test_recall_and_calibration_by_hand():
     assert hits(ranks).rows() == [(1, 1), (2, 0), (3, None)]
     found = calibration(np.array([0.7, 0.3]), np.array([0.0, 1.0]))
     assert (found.predicted, found.observed, found.misplaced) == pytest.approx((1, 1, 1.4))
+
+
+def test_a_champion_with_few_hits_gives_finite_changes():
+    ranks = pl.DataFrame({"user": [1, 2, 3], "type": [0, 1, 1], "ranker": [1.0, 1, 1], "champion": [0.0, 0, 1]})
+    found = changes(ranks.with_columns(ranker_untried="ranker", champion_untried="champion"), "ranker", "champion")
+    assert "cs" not in found
+    assert (found["new"].relative, found["new"].low, found["new"].high) == (1, 0, 1)
 
 
 def test_orders_alone_train_the_order_head_on_seeded_tags(tmp_path):

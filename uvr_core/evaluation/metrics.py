@@ -46,11 +46,12 @@ def changes(ranks: pl.DataFrame, scorer: str, reference: str) -> dict[str, Chang
     rng, found = np.random.default_rng(0), {}
     for segment in SEGMENTS:
         totals = _user_totals(ranks, segment, scorer, reference)
-        if users := len(totals):
-            count, own, other = totals.sum(axis=0)
+        users, (count, own, other) = len(totals), totals.sum(axis=0)
+        if other:
             draws = (np.bincount(rng.integers(users, size=users), minlength=users) for _ in range(RESAMPLES))
             _, own_drawn, other_drawn = np.array([times @ totals for times in draws]).T
-            low, high = np.quantile(own_drawn / other_drawn - 1, [0.025, 0.975])
+            defined = other_drawn > 0  # unlike MRR, the recall of a few users can be zero
+            low, high = np.quantile(own_drawn[defined] / other_drawn[defined] - 1, [0.025, 0.975])
             found[segment] = Change(relative=own / other - 1, low=low, high=high, sessions=int(count))
     return found
 

@@ -9,6 +9,7 @@ import polars as pl
 from uvr_core.data.histories import Histories, HistoryLag
 from uvr_core.data.sessions import between
 from uvr_core.evaluation.results import Decision, DomainEvaluation, RankerSummary
+from uvr_core.features.catalogue import catalogue_at
 from uvr_core.features.replay import Replay
 from uvr_core.home import home
 from uvr_core.progress import progress_bar
@@ -85,13 +86,14 @@ def fit(extract: Extract, sessions: pl.DataFrame) -> tuple[Towers, RankerSummary
         return None
     country, layout = logs.manifest.country, Layout.of(logs.manifest, config)
     lexicon = Lexicon.of(logs.stores, partial(embed, encoder=settings.encoder, cache=home() / "embeddings" / country))
-    chosen = logs.stores.filter(pl.col("store").is_in(sessions["purchased"].implode()))
-    vocabulary = Vocabulary(np.unique(chosen["store_id"].to_numpy()))
+    stores = catalogue_at(logs, logs.clock.midnight(extract.windows.test_start), config.delivery_radius_km).table
+    vocabulary = Vocabulary(np.unique(stores.store_id[~np.isnan(stores.lat)]))
 
     replay = Replay(logs, config.history_lag, config.delivery_radius_km)
     batches = collection_batches(replay, sessions, f"{country}: replaying collections")
     shelve = partial(Shelf, layout=layout, lexicon=lexicon, vocabulary=vocabulary)
-    if not (parts := gather(batches, shelve, settings.negatives, np.random.default_rng(config.seed))):
+    parts, outside_slate = gather(batches, shelve, settings.negatives, np.random.default_rng(config.seed))
+    if not parts:
         return None
     examples = Examples.joined(parts)
     parts.clear()
@@ -106,7 +108,7 @@ def fit(extract: Extract, sessions: pl.DataFrame) -> tuple[Towers, RankerSummary
         train_sessions=len(examples),
         train_rows=len(examples.labels),
         validation_sessions=0,
-        outside_slate=0,
+        outside_slate=outside_slate,
         validation_metric="loss",
         validation_curve=curve,
         importance=dict(zip([*layout.pair_features, MATCH], importance(model, examples), strict=True)),

@@ -55,13 +55,14 @@ class Examples:
 
 def gather(
     batches: Iterable[LoggedBatch], shelve: Callable[[Market], Shelf], negatives: int, rng: np.random.Generator
-) -> list[Examples]:
-    """A part for each batch that has a session with a choice to learn from."""
-    parts, shelf = [], None
+) -> tuple[list[Examples], int]:
+    """A part for each batch that has a session with a choice to learn from, and how many purchases lay outside."""
+    parts, shelf, outside = [], None, 0
     for logged in batches:
         if shelf is None or shelf.market is not logged.market:
             shelf = shelve(logged.market)
         batch, labels = cast(CollectionBatch, logged.batch), funnel_labels(logged)
+        outside += int((~is_whole(logged)).sum())
         if not len(labels):
             continue
         # Every store that the user reacted to stands for itself, and each sampled other one for those left out.
@@ -74,7 +75,7 @@ def gather(
         if usable.any():
             whole = Examples(shelf.stores, replace(requests, candidates=weighted), labels[rows])
             parts.append(whole.take(np.flatnonzero(usable)))
-    return parts
+    return parts, outside
 
 
 def is_whole(logged: LoggedBatch) -> np.ndarray:
