@@ -1,5 +1,7 @@
 """The gate's settings."""
 
+from typing import Annotated
+
 from pydantic import Field, PositiveInt
 
 from uvr_core.settings import Settings
@@ -10,3 +12,5 @@ class GateSettings(Settings):
     # Relative losses of MRR that block. None switches a rule off.
     max_champion_loss: float | None = Field(default=0.05, ge=0, lt=1)
     max_anchor_loss: float | None = Field(default=0.15, ge=0, lt=1)
+    # Features that the team knows to be honest, however much they look like a leak.
+    trusted_features: tuple[Annotated[str, Field(pattern=r"^(stores|slates)\.")], ...] = ()
