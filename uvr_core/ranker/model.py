@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from catboost import CatBoost, Pool
+from catboost import CatBoost, CatBoostError, Pool
 
 from uvr_core.ranker.base import BaseScore
 
@@ -36,6 +36,10 @@ class Ranker:
         if self.base:
             self.trees.get_metadata()[_BASE_KEY] = self.base.to_json()
         self.trees.save_model(path)
+        try:  # CatBoost ignores a failure to write the last block, and checksums would then vouch for the stump
+            CatBoost().load_model(path)
+        except CatBoostError:
+            raise OSError(f"{path} was cut short as it was written, as on a full disk") from None
 
     @classmethod
     def load(cls, path: Path) -> Self:
