@@ -1,7 +1,9 @@
 """A job: one country's retrain, as it passes from task to task."""
 
+import errno
 import functools
 import logging
+import os
 import time
 import traceback
 from collections.abc import Callable
@@ -14,6 +16,9 @@ from tasks.workspace import Workspace
 from uvr_core.data.files import without_credentials
 from uvr_core.errors import BundleError, ConfigError, DataError, UvrError
 from uvr_core.home import in_pod
+
+# Polars, Arrow, CatBoost and SQLite each wrap the system's error in their own, so only its words are left.
+_NO_ROOM = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "database or disk is full")
 
 
 @dataclass
@@ -52,12 +57,15 @@ def stage(work: Callable[[Job], Job]) -> Callable[[Job], Job]:
     @functools.wraps(work)
     def run(job: Job) -> Job:
         began = time.monotonic()
-        job.files.note_failure(name, "killed, out of memory or timed out: see its pod in Flyte")
         try:
+            job.files.note_failure(name, "killed, out of memory or timed out: see its pod in Flyte")
             job = work(job)
         except Exception as error:
             cause = _cause(error, job)
-            job.files.note_failure(name, cause)
+            try:
+                job.files.note_failure(name, cause)
+            except OSError:
+                logging.getLogger(__name__).error("%s failed in %s: %s", job.country, name, cause)
             # The last attempt returns, for a stage in which every item raises would end the run without its summary.
             if in_pod() and _may_pass(error) and job.files.count(f"errors-{name}") <= RETRIES:
                 raise FlyteRecoverableException(f"{job.country}: {cause}") from None
@@ -70,6 +78,8 @@ def stage(work: Callable[[Job], Job]) -> Callable[[Job], Job]:
 
 def _cause(error: Exception, job: Job) -> str:
     """The error without credentials. One that is not the user's to fix has its traceback logged as well."""
+    if words := next((words for words in _NO_ROOM if words in str(error)), None):
+        return f"out of disk space ({words}). Make room for UVR's files and the temp folder, and run it again."
     known = isinstance(error, UvrError)
 
     def clean(text: str) -> str:

@@ -11,6 +11,7 @@ from flytekit.exceptions.base import FlyteException
 
 from tasks.job import Job, stage
 from tasks.pods import on_cpu, on_gpu, require_given_gpu
+from uvr_core.errors import BundleError
 from uvr_core.home import in_pod
 
 
@@ -110,12 +111,28 @@ def judge(job: Job) -> Job:
         job.models.reading("classifier") as classifier,
         job.models.reading("rankers") as rankers,
     ):
+        _require_whole(job, rankers)
         outcome, report = promote.judge_and_promote(
             Extract(extract), classifier, rankers, job.started_at, job.seconds, dry_run=job.dry_run
         )
     job.files.write_text("report.html", report)
     job.files.write_text("outcome.json", outcome.model_dump_json())
     return job
+
+
+def _require_whole(job: Job, rankers: Path) -> None:
+    """Takes damaged models out of the cache, where every rerun would find them."""
+    from uvr_core.registry.bundle import Bundle
+    from uvr_core.stages.rankers import bundle_folder
+    from uvr_core.terms import SCOPES
+
+    try:
+        for scope in SCOPES:
+            if (folder := bundle_folder(rankers, scope)).exists():
+                Bundle.open(folder)
+    except BundleError as damage:
+        job.models.unmark_trained(job.key)
+        raise BundleError(f"{damage}. Run it again, which trains anew.") from None
 
 
 def _add_collections(job: Job, extract: Path, rankers: Path) -> bool:

@@ -91,10 +91,15 @@ class Workspace:
     def failures(self) -> dict[str, str]:
         """The cause, by stage."""
         notes = [name for name in self._list(self.folder) if name.startswith("failed-")]
-        return {name.removeprefix("failed-"): self.read_text(name) or "" for name in notes}
+        unwritten = "its cause could not be saved, as on a full disk: see the log"
+        return {name.removeprefix("failed-"): self.read_text(name) or unwritten for name in notes}
 
     def mark_trained(self, key: str) -> None:
         self.write_text(f"trained-{key}", "")
+
+    def unmark_trained(self, key: str) -> None:
+        with suppress(FileNotFoundError):
+            self._store.rm_file(self._path(f"trained-{key}"))
 
     def find_trained(self, key: str) -> str:
         """The folder of a recent job of this country that finished training with this key, or empty text."""

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from uvr_core.errors import BundleError
 from uvr_core.evaluation.report import run_report
 from uvr_core.evaluation.results import DomainEvaluation, Evaluation
 from uvr_core.registry.bundle import Bundle
@@ -103,10 +104,22 @@ class _Contest:
         copy = shutil.copytree(self.rankers, self.scratch / "rankers")
         for domain in SCOPES:
             if (folder := bundle_folder(copy, domain)).exists():
-                self._versions[domain] = register(self.registry, self.run, Bundle.open(folder))
                 shutil.rmtree(folder)
-                self.registry.download(self._country, domain, self._versions[domain].number, folder)
+                self._versions[domain] = self._whole_version(Bundle.open(bundle_folder(self.rankers, domain)), folder)
         return copy
+
+    def _whole_version(self, bundle: Bundle, into: Path) -> Version:
+        """The run's version, with its files put in `into`. One that was damaged in MLflow gives way to a new one."""
+        domain, version = bundle.manifest.domain, register(self.registry, self.run, bundle)
+        try:
+            self.registry.download(self._country, domain, version.number, into)
+        except BundleError:
+            if version.rolled_back:  # its twin would go live
+                raise
+            self._champion(domain).tag(version.number, key="damaged")
+            version, self.is_news = register(self.registry, self.run, bundle), True
+            self.registry.download(self._country, domain, version.number, into)
+        return version
 
     def _rival(self, domain: Scope, standing: Standing) -> Bundle | None:
         """The champion. A version that is the champion already meets the one that it replaced, as it first did."""
