@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-TOOLS = Path(__file__).parents[1] / ".tools"
+ROOT = Path(__file__).parents[1]
+TOOLS = ROOT / ".tools"
 
 
 def program(*names: str) -> str:

@@ -2,9 +2,7 @@
 
 import json
 import secrets
-import socket
 import subprocess
-import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +11,8 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.processes import free_port, running, wait_until
 from tests.programs import program
-
-ROOT = Path(__file__).parents[2]
 
 
 class RefusedError(Exception):
@@ -37,33 +34,6 @@ class Cluster:
 
     def try_out(self, *objects):
         return self.kubectl("apply", "--dry-run=server", "--validate=strict", "--filename=-", objects=objects)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextmanager
-def running(command, log, **options):
-    with log.open("w") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=output, **options)
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
-
-
-def wait_until(ready, error, log):
-    """Calls `ready` until it stops raising `error`."""
-    deadline = time.monotonic() + 90
-    while True:
-        try:
-            return ready()
-        except error:
-            assert time.monotonic() < deadline, log.read_text()[-3000:]
-            time.sleep(0.3)
 
 
 @contextmanager

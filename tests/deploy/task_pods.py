@@ -1,25 +1,6 @@
 """The pods that Flyte's backend would make of the packaged tasks, by its documented rules."""
 
-import os
-import subprocess
-import sysconfig
-import tarfile
-from pathlib import Path
-
-from flyteidl.admin.task_pb2 import TaskSpec
 from google.protobuf.json_format import MessageToDict
-
-from tests.deploy.cluster import ROOT
-
-
-def serialised_tasks(folder, **settings):
-    package = folder / "package.tgz"
-    pyflyte = Path(sysconfig.get_path("scripts"), "pyflyte")
-    command = [pyflyte, "--pkgs", "workflows", "package", "--image", "uvr:test", "--copy", "none", "--output", package]
-    subprocess.run(command, cwd=ROOT, env=os.environ | settings, check=True)
-    with tarfile.open(package) as archive:
-        tasks = [archive.extractfile(member).read() for member in archive if member.name.endswith("_1.pb")]
-    return [TaskSpec.FromString(task).template for task in tasks]
 
 
 def merged(base, task):

@@ -7,7 +7,7 @@ from flytekit.tools.ignore import DockerIgnore, FlyteIgnore
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.deploy.cluster import ROOT
+from tests.programs import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 

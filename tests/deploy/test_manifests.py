@@ -9,9 +9,11 @@ import yaml
 from kubernetes.utils import parse_quantity
 
 from tasks import deployment
-from tests.deploy.cluster import ROOT, RefusedError, api_server, free_port, running, wait_until
-from tests.deploy.task_pods import merged, serialised_tasks
-from tests.programs import program
+from tests.deploy.cluster import RefusedError, api_server
+from tests.deploy.task_pods import merged
+from tests.processes import free_port, running, wait_until
+from tests.programs import ROOT, program
+from tests.workflows.packaged import Package
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +31,8 @@ def objects(cluster):
 
 @pytest.fixture(scope="module")
 def task_pods(objects, tmp_path_factory):
-    tasks = serialised_tasks(tmp_path_factory.mktemp("package"), UVR_POD_TEMPLATE="uvr-task")
+    package = Package.build(tmp_path_factory.mktemp("package"), UVR_IMAGE="uvr:test", UVR_POD_TEMPLATE="uvr-task")
+    tasks = package.tasks.values()
     return [merged(objects["PodTemplate", task.metadata.pod_template_name]["template"], task) for task in tasks]
 
 

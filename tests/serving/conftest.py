@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -66,23 +65,6 @@ def store(request, home, monkeypatch):
             client.flushall()
         monkeypatch.setenv("UVR_ONLINE_STORE", url)
     return OnlineStore.open(PATIENT_S)
-
-
-@pytest.fixture(scope="session")
-def empty_registry(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("mlflow")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("UVR_HOME", str(folder))
-        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
-        with Registry().tracking.reach():
-            return folder / "mlflow.db"
-
-
-@pytest.fixture
-def registry(empty_registry, home):
-    """MLflow takes seconds to make its tables, so tests start from a copy."""
-    home.mkdir(exist_ok=True)
-    shutil.copyfile(empty_registry, home / "mlflow.db")
 
 
 @pytest.fixture

@@ -2,16 +2,15 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import redis
 
+from tests.processes import free_port, running, wait_until
 from uvr_core.config import resolve_config
 from uvr_core.registry.bundle import Bundle
 from uvr_core.registry.models import BUNDLE_PATH, CHAMPION, Registry, model_name
@@ -63,27 +62,6 @@ def iso(instant):
     return (datetime.fromtimestamp(0, UTC) + timedelta(microseconds=int(instant))).isoformat()
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def wait_until(holds, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not holds():
-        assert time.monotonic() < deadline, "the wait ran out"
-        time.sleep(0.02)
-
-
-@contextmanager
-def running(command, **options):
-    with subprocess.Popen(command, **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
 @dataclass
 class Server:
     process: subprocess.Popen
@@ -98,12 +76,7 @@ def redis_server(program, folder, port=None):
     settings = {"bind": "127.0.0.1", "port": port, "dir": folder, "save": "", "appendonly": "yes"}
     command = [program, *(part for name, value in settings.items() for part in (f"--{name}", str(value)))]
     with running(command, stdout=subprocess.DEVNULL) as process, redis.Redis("127.0.0.1", port, retry=None) as client:
-
-        def answers():
-            with suppress(redis.ConnectionError):
-                return client.info()["process_id"] == process.pid and client.ping()
-
-        wait_until(answers)
+        wait_until(lambda: client.info()["process_id"] == process.pid and client.ping(), redis.ConnectionError)
         yield Server(process, f"redis://127.0.0.1:{port}/0")
 
 

@@ -13,8 +13,9 @@ import httpx
 import pytest
 from click.testing import CliRunner
 
+from tests.processes import wait_until
 from tests.programs import program
-from tests.serving.harness import altered, promote, redis_server, uvr_serve, wait_until
+from tests.serving.harness import altered, promote, redis_server, uvr_serve
 from uvr_cli.main import main
 from uvr_core.registry.models import BUNDLE_PATH
 from uvr_core.serving.store import OnlineStore

@@ -6,7 +6,6 @@ from datetime import timedelta
 import pytest
 import yaml
 
-from tests.registry.conftest import empty_store, registry  # noqa: F401
 from tests.registry.test_commands import uvr
 from uvr_core.config import load_config
 from uvr_core.evaluation.sweep import Request, Sweep

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.registry.conftest import empty_store, registry  # noqa: F401
 from tests.two_tower.town import extracted, write_town
 from uvr_core.registry.bundle import Bundle
 from uvr_core.stages.collections import train_collections

@@ -3,7 +3,6 @@ import shutil
 import pytest
 import yaml
 
-from tests.registry.conftest import empty_store, registry  # noqa: F401
 from uvr_core.simulator.simulate import simulate
 
 # Seconds to train, and good enough to pass the gate on the tiny country.

@@ -15,8 +15,9 @@ from flyteidl.core.errors_pb2 import ErrorDocument
 from flyteidl.core.literals_pb2 import Literal, LiteralCollection, LiteralMap
 from google.protobuf.json_format import MessageToDict
 
+from tests.programs import ROOT
+
 BIN = Path(sys.executable).parent
-ROOT = Path(__file__).parents[2]
 
 
 @dataclass

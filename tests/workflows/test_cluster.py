@@ -21,7 +21,7 @@ from flytekit.core.type_engine import TypeEngine
 from moto.server import ThreadedMotoServer
 
 from tasks import fleet
-from tests.deploy.cluster import free_port, running, wait_until
+from tests.processes import free_port, running, wait_until
 from tests.programs import program
 from tests.serving.harness import redis_server
 from tests.workflows.packaged import BIN, Package, Pod, container, listed
@@ -144,7 +144,7 @@ def mlflow_server(folder, s3):
     quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "HOME": str(folder)}
     with running(command, log, cwd=folder, env=s3 | quiet, start_new_session=True) as server:
         try:
-            wait_until(lambda: urllib.request.urlopen(f"http://127.0.0.1:{port}/health").close(), OSError, log)
+            wait_until(lambda: urllib.request.urlopen(f"http://127.0.0.1:{port}/health").read(), OSError, log)
             yield f"http://127.0.0.1:{port}"
         finally:
             os.killpg(server.pid, signal.SIGKILL)  # its worker is a process of its own
