@@ -99,3 +99,31 @@ def test_too_few_days_are_refused_before_training(tiny, tmp_path):
     first = read_tables(tiny)["sessions"]["started_at"].min().date()
     with pytest.raises(DataError, match="no purchase sessions to train on"):
         extracted(tiny, tmp_path, QUICK, as_of=first + timedelta(2))
+
+
+def test_a_pilot_domain_does_not_widen_the_others_windows(tiny, tmp_path):
+    tables = orders_only(read_tables(tiny))
+    is_retail = pl.col("store_id").is_in(tables["stores"].filter(domain="retail")["store_id"].implode())
+    alone = tables["orders"].filter(~is_retail)
+    pilot = pl.concat([alone, tables["orders"].filter(is_retail).tail(20)])
+    starts = [
+        extracted(
+            write_tables(tmp_path / name, tables | {"orders": orders}),
+            tmp_path / f"{name}-extract",
+            {"windows": {"holdout_trials": 50}},
+        )
+        for name, orders in (("alone", alone), ("pilot", pilot))
+    ]
+    assert starts[0].windows.test_start == starts[1].windows.test_start > date(2026, 5, 25)
+
+
+def test_an_as_of_long_after_the_last_order_is_refused(tiny, tmp_path):
+    with pytest.raises(DataError, match=r"no purchase sessions to test on.*to 2026-05-31"):
+        extracted(tiny, tmp_path, as_of=date(2026, 6, 20))
+
+
+def test_short_logs_leave_the_first_classifier_orders_to_learn_from(tiny, tmp_path):
+    data = write_tables(tmp_path / "data", orders_only(read_tables(tiny)))
+    extract = extracted(data, tmp_path / "extract", as_of=date(2026, 4, 12))
+    cutoff = extract.logs.clock.midnight(extract.classifier_cutoffs[0])
+    assert (extract.logs.orders["time"] < cutoff).mean() > 0.15

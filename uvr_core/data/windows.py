@@ -12,7 +12,7 @@ from uvr_core.data.sessions import between, purchase_sessions
 from uvr_core.errors import DataError
 from uvr_core.terms import DOMAINS, NEW, Domain
 
-# A training window never widens into this oldest share of the orders, from which the first classifier learns.
+# Training keeps out of this oldest share of the orders, from which the first classifier learns.
 CLASSIFIER_SHARE = 0.25
 
 
@@ -46,17 +46,29 @@ def plan_windows(logs: Logs, config: Config) -> Windows:
 
     # Short logs keep at least half of their days for training.
     widest = min(wanted.max_holdout_days, (end - first_day).days // 4)
+    # A domain that the gate blocks however wide the windows, such as a pilot, must not make the other's model stale.
+    tested = between(trials, end - timedelta(widest), end).group_by("domain").len()
+    if decidable := tested.filter(pl.col("len") >= config.gate.min_trial_sessions)["domain"].to_list():
+        trials = trials.filter(pl.col("domain").is_in(decidable))
     test_start = _start(trials, end, wanted.holdout_trials, wanted.test_days, widest)
     validation_start = _start(trials, test_start, wanted.holdout_trials, wanted.validation_days, widest)
     reserved_until = logs.clock.day_of(logs.orders["time"][int(CLASSIFIER_SHARE * len(logs.orders))])
     widest = min(wanted.max_train_days, (validation_start - reserved_until).days)
     train_start = max(first_day, _start(trials, validation_start, wanted.train_trials, wanted.train_days, widest))
 
+    if config.walk_forward_slices and reserved_until < validation_start:
+        train_start = max(train_start, reserved_until)
+
+    span = f"They run from {first_day} to {date.fromordinal(sessions['day'][-1])}, and as_of is {end}"
     if between(sessions, train_start, validation_start).is_empty():
-        last_day = date.fromordinal(sessions["day"][-1])
         raise DataError(
             f"{logs.manifest.country}: no purchase sessions to train on before {validation_start}, where validation "
-            f"begins. They run from {first_day} to {last_day}, and as_of is {end}: supply more days, or another as_of."
+            f"begins. {span}: supply more days, or another as_of."
+        )
+    if between(sessions, test_start, end).is_empty():
+        raise DataError(
+            f"{logs.manifest.country}: no purchase sessions to test on from {test_start}. {span}: "
+            "supply the latest days, or an earlier as_of."
         )
     present = between(sessions, train_start, end)["domain"].unique().sort()
     return Windows(
