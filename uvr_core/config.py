@@ -69,6 +69,10 @@ class Config(Settings):
         return name
 
     @property
+    def unchanging_store_columns(self) -> set[str]:
+        return {"price_level", *self.static_store_columns}
+
+    @property
     def clock(self) -> Clock:
         return Clock(self.timezone)
 

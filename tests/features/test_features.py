@@ -178,3 +178,9 @@ def test_sampling_keeps_every_known_store(simulated):
     chance = inclusion_chance(Candidates(logged.batch, logged.market, np.zeros(len(logged.batch.store))), negatives=4)
     assert (chance[logged.known()] == 1).all()
     assert 0 < chance.min() < 0.3
+
+
+def test_one_stores_dates_do_not_vouch_for_the_others_ratings(tmp_path):
+    stores = STORES.with_columns(valid_from=pl.when(store_id="a").then(NOON - timedelta(30)))
+    _, _, last = small_country(tmp_path, stores=stores)
+    np.testing.assert_array_equal(values(last, "stores.rating"), [4, np.nan, np.nan])

@@ -18,7 +18,7 @@ from uvr_core.data.files import CountryFolder
 from uvr_core.data.gaps import note_gaps
 from uvr_core.data.indexing import digest_tables, extract_tables
 from uvr_core.data.logs import Logs, Manifest
-from uvr_core.data.named_columns import configured_tables, require_named, store_columns
+from uvr_core.data.named_columns import configured_tables, require_named, store_columns, without_undated_values
 from uvr_core.data.reader import TableReader
 from uvr_core.data.slates import SlateWriter, feature_columns
 from uvr_core.errors import DataError
@@ -74,6 +74,7 @@ class _Extraction:
         stores = clean_stores(stores, orders, audit)
         if stores.is_empty():
             self._refuse_without("stores")
+        stores = without_undated_values(stores, numeric_columns, config, audit)
         orders = activity.clean_orders(orders, stores, audit)
         if not self.readers["sessions"].usable:
             self._refuse_without("sessions")

@@ -60,7 +60,7 @@ def store_columns(reader: TableReader, stores: pl.DataFrame, config: Config, aud
             reader.forget(name)
     if stores["valid_from"].null_count() < len(stores):
         return usable
-    static = {"price_level", *config.static_store_columns}
+    static = config.unchanging_store_columns
     for name in (name for name in usable if name not in static):
         if name in config.store_features:
             audit.refuse(
@@ -74,3 +74,13 @@ def store_columns(reader: TableReader, stores: pl.DataFrame, config: Config, aud
             )
             reader.forget(name)
     return [name for name in usable if name in static]
+
+
+def without_undated_values(stores: pl.DataFrame, columns: list[str], config: Config, audit: Audit) -> pl.DataFrame:
+    """In a table with valid_from, a store with no dated row still has today's values, which the past must not see."""
+    changing = [name for name in columns if name not in config.unchanging_store_columns]
+    is_dated = pl.col("valid_from").is_not_null().any().over("store")
+    if changing and (count := len(stores.filter(~is_dated, pl.any_horizontal(pl.col(changing).is_not_null())))):
+        audit.note("stores", f"stores without any valid_from, whose {', '.join(changing)} is unused", count)
+        return stores.with_columns(pl.when(is_dated).then(pl.col(name)) for name in changing)
+    return stores

@@ -20,7 +20,7 @@ _NEED_SLATES = ("store_conversion_rate", "store_click_rate", "clicks_1d", "click
 def feature_names(manifest: Manifest, config: Config) -> list[str]:
     built_in = [name for name in FEATURES if name not in CLASSIFIER]
     # An undated rating is today's, and would tell the past how the store turned out.
-    stable = {"price_level", *config.static_store_columns}
+    stable = config.unchanging_store_columns
     store_columns = [
         column
         for column in dict.fromkeys(("rating", "price_level", "assortment_size", *config.store_features))
