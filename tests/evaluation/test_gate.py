@@ -28,6 +28,7 @@ class Model:
         self.manifest = SimpleNamespace(
             domain="restaurant",
             history_lag="live",
+            features=[],
             trained_through=trained_through,
             trial_weight=trial_weight,
             cold_start_weight=trial_weight,
@@ -147,3 +148,22 @@ def test_a_loss_against_the_champion_must_be_certain_to_block():
 
     assert decision(users=120).passed
     assert not decision(users=4000).passed
+
+
+def steady(ranked_by_production=0, **options):
+    """The decision on a model that is well ahead of the benchmark, where production is perfect on what it ranked."""
+    production = [1.0] * ranked_by_production + [None] * (200 - ranked_by_production)
+    ranks = frame(range(200), [NEW] * 200, ranker=[0.5] * 200, benchmark=[0.2] * 200, production=production)
+    mrr = {name: found for name in ("ranker", "benchmark", "production") if (found := estimates(ranks, name))}
+    return decide(mrr, {}, GateSettings(), **options)
+
+
+def test_production_is_the_anchor_only_if_it_ranked_nearly_every_session():
+    assert steady(ranked_by_production=3).passed
+    assert not steady(ranked_by_production=195).passed
+
+
+def test_purchases_outside_their_slates_warn_and_block_once_they_are_most():
+    assert steady(1, outside_slate=50).passed
+    assert "50 test purchases (20.0%)" in steady(1, outside_slate=50).warnings[0]
+    assert "opening_hours" in steady(1, outside_slate=201).blocks[0]

@@ -9,6 +9,7 @@ from uvr_core.config import Config
 from uvr_core.data.logs import Logs
 from uvr_core.data.sessions import between, purchase_sessions
 from uvr_core.data.windows import Windows
+from uvr_core.features.replay import Replay
 from uvr_core.terms import DOMAINS, PURCHASE_TYPES
 
 
@@ -53,6 +54,14 @@ def describe_windows(logs: Logs, windows: Windows, config: Config) -> Iterator[s
     yield "\nPurchase sessions (cs: a user's first purchase, new: their first from a store, rec: a reorder)"
     yield from _aligned(rows, text_columns=2)
     yield from few
+    if not logs.manifest.has_slates:
+        tested = between(sessions, windows.test_start, windows.end)
+        batches = Replay(logs, config.history_lag, config.delivery_radius_km).batches(tested, "Making slates")
+        if outside := sum(int((~logged.in_slate).sum()) for logged in batches):
+            yield (
+                f"{outside:,} of the {len(tested):,} test purchases will be left out, since their store was shut or "
+                "out of reach. Check delivery_radius_km, opening_hours, opened_at and closed_at."
+            )
 
 
 def _times(logs: Logs, table: str) -> pl.Series:

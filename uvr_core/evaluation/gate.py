@@ -7,6 +7,9 @@ from uvr_core.evaluation.settings import GateSettings
 
 Mrrs = dict[str, dict[str, Estimate]]  # by scorer and segment
 
+MIN_RANKED_SHARE = 0.95
+MAX_OUTSIDE_SHARE = 0.5
+
 
 def decide(
     mrr: Mrrs,
@@ -15,11 +18,18 @@ def decide(
     *,
     all_finite: bool = True,
     same_balance: bool = True,
+    outside_slate: int = 0,
     metric: str = "MRR",
 ) -> Decision:
     """`same_balance` is false when the trial weights were changed on purpose, so that some loss is intended."""
     blocks = [] if all_finite else ["the ranker gave a score that is not a finite number"]
     warnings = []
+    if outside_slate:
+        share = outside_slate / (outside_slate + (mrr["ranker"]["all"].sessions if "ranker" in mrr else 0))
+        (blocks if share > MAX_OUTSIDE_SHARE else warnings).append(
+            f"{outside_slate:,} test purchases ({share:.1%}) are left out, since their store was not a candidate: "
+            "check delivery_radius_km, opening_hours, opened_at and closed_at"
+        )
     trials = mrr.get("ranker", {}).get("new")
     sessions = trials.sessions if trials else 0
     if sessions < settings.min_trial_sessions:
@@ -46,7 +56,7 @@ def _paper_rule(mrr: Mrrs, metric: str) -> Iterator[str]:
 
 def _anchor_rule(mrr: Mrrs, settings: GateSettings, metric: str) -> Iterator[str]:
     """A reference that does not move with the champion, so that small daily losses cannot add up."""
-    anchor = _anchor(mrr)
+    anchor = anchor_of(mrr)
     own, other = mrr["ranker"]["all"].mrr, mrr[anchor]["all"].mrr
     if settings.max_anchor_loss is not None and own < other * (1 - settings.max_anchor_loss):
         yield (
@@ -66,12 +76,14 @@ def _champion_rule(against_champion: dict[str, Change], settings: GateSettings, 
 
 
 def _reorder_warning(mrr: Mrrs, metric: str) -> Iterator[str]:
-    anchor = _anchor(mrr)
+    anchor = anchor_of(mrr)
     own, other = mrr["ranker"].get("rec"), mrr[anchor].get("rec")
     if own and other and own.mrr < other.mrr:
         loss = 1 - own.mrr / other.mrr
         yield f"reorder {metric} {own.mrr:.3f} is {loss:.1%} under the {anchor} {metric} of {other.mrr:.3f}"
 
 
-def _anchor(mrr: Mrrs) -> str:
-    return "production" if "production" in mrr else "benchmark"
+def anchor_of(mrr: Mrrs) -> str:
+    """Production, if it ranked nearly all the sessions: its mean over a few of them says nothing of the rest."""
+    ranked = mrr["production"]["all"].sessions / mrr["ranker"]["all"].sessions if "production" in mrr else 0
+    return "production" if ranked >= MIN_RANKED_SHARE else "benchmark"

@@ -6,6 +6,7 @@ import polars as pl
 from uvr_core.data.histories import Histories, HistoryLag
 from uvr_core.errors import BundleError
 from uvr_core.evaluation.gate import decide
+from uvr_core.evaluation.leaks import LeakCheck
 from uvr_core.evaluation.metrics import changes, estimates, reciprocal_ranks
 from uvr_core.evaluation.results import SCORERS, DomainEvaluation, RankerSummary
 from uvr_core.evaluation.settings import GateSettings
@@ -37,6 +38,7 @@ class Judge:
         self._all_finite = True
         self._candidates = self._unseen = self._outside_slate = 0
         self._warnings: set[str] = set()
+        self._leaks = LeakCheck(model.manifest.features)
 
     def add(self, logged: LoggedBatch) -> None:
         batch, own_lag = logged.batch, self._model.manifest.history_lag
@@ -47,6 +49,7 @@ class Judge:
         if logged.slates is not None:
             scores["production"] = -logged.slates["production_rank"].to_numpy()
         self._count_exposure(logged, scores)
+        self._leaks.add(logged, candidates, [values for name, values in scores.items() if name != "ranker"])
         for lag in self._histories:
             scores[lag] = scored.ranker if lag == own_lag else self._lagged_scores(self._model, logged, lag)
         if (champion := self._champion_scores(logged)) is not None:
@@ -68,8 +71,15 @@ class Judge:
         against_champion = changes(ranks, "ranker", "champion") if "champion" in ranks.columns else {}
         same_balance = not self._champion or _balance(self._champion) == _balance(self._model)
         decision = decide(
-            mrr, against_champion, settings, all_finite=self._all_finite, same_balance=same_balance, metric=self.metric
+            mrr,
+            against_champion,
+            settings,
+            all_finite=self._all_finite,
+            same_balance=same_balance,
+            outside_slate=self._outside_slate,
+            metric=self.metric,
         )
+        decision.blocks += self._leaks.blocks(settings.trusted_features)
         if self._champion and not against_champion:
             decision.warnings += sorted(self._warnings) or ["the champion learnt from the test days: no comparison"]
         return DomainEvaluation(
@@ -105,7 +115,7 @@ class Judge:
         try:
             return self._lagged_scores(self._champion, logged, self._champion.manifest.history_lag)
         except BundleError as mismatch:
-            # It could not be served on this data either, so it must not hold back its successor.
+            # A column may be dropped for good, and blocking on that would keep this champion for ever.
             self._warnings.add(f"no comparison with the champion: {mismatch}")
             return None
 

@@ -5,6 +5,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from uvr_core.evaluation.gate import anchor_of
 from uvr_core.evaluation.results import DomainEvaluation
 
 
@@ -14,7 +15,7 @@ def render(template: str, **context: object) -> str:
 
 def baseline(domain: DomainEvaluation) -> str:
     """The scorer that uplifts are stated against."""
-    return "production" if "production" in domain.mrr else "benchmark"
+    return anchor_of(domain.mrr)
 
 
 def uplift(domain: DomainEvaluation, scorer: str, segment: str) -> float | None:

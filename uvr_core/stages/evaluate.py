@@ -15,7 +15,7 @@ from uvr_core.scorer import Scorer
 from uvr_core.stages.collections import judge_collections
 from uvr_core.stages.extract import Extract
 from uvr_core.stages.rankers import bundle_folder, read_summary
-from uvr_core.terms import COLLECTIONS, DOMAINS, Scope
+from uvr_core.terms import COLLECTIONS, DOMAINS, Domain, Scope
 
 
 def evaluate(extract: Extract, rankers: Path, champions: dict[Scope, Bundle]) -> Evaluation:
@@ -36,13 +36,23 @@ def evaluate(extract: Extract, rankers: Path, champions: dict[Scope, Bundle]) ->
     for logged in replay.batches(sessions, f"{logs.manifest.country}: evaluating"):
         judges[DOMAINS[logged.batch.domain[0]]].add(logged)
 
-    untrained = Decision(blocks=["the training window has no purchase with another candidate beside it"], warnings=[])
     results = [
         judges[domain].verdict(config.gate, summaries[domain])
         if domain in judges
-        else DomainEvaluation(domain=domain, decision=untrained)
+        else DomainEvaluation(domain=domain, decision=Decision(blocks=[_why_untrained(extract, domain)], warnings=[]))
         for domain in windows.domains
     ]
     if config.collections.enabled:
         results.append(judge_collections(extract, rankers, champions.get(COLLECTIONS), replay, histories))
     return Evaluation(domains=results)
+
+
+def _why_untrained(extract: Extract, domain: Domain) -> str:
+    windows = extract.windows
+    sessions = between(purchase_sessions(extract.logs), windows.train_start, windows.validation_start)
+    if count := (sessions["domain"] == DOMAINS.index(domain)).sum():
+        return (
+            f"none of the {count:,} purchases of the training window was a candidate beside another store: "
+            "check delivery_radius_km, opening_hours, opened_at and closed_at"
+        )
+    return f"it has no purchase in the training window, which ends before {windows.validation_start}"
