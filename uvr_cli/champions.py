@@ -25,7 +25,7 @@ def change_champions(
     country: str, domain: Scope | None, version: int | None, change: "Callable[[Champion], Entry]"
 ) -> None:
     """Applies the change to each domain that is meant. One that refuses does not hold back the other."""
-    from uvr_core.registry.champion import Champion
+    from uvr_core.registry.champion import Champion, NothingToUndo
     from uvr_core.registry.models import Registry
 
     registry = Registry()
@@ -34,17 +34,23 @@ def change_champions(
         raise UvrError(f"MLflow at {registry.tracking.address} has no model for {country}.")
     if version and len(domains) > 1:
         raise click.UsageError("Each domain numbers its own versions: add --domain.")
-    refusals = []
+    refusals, idle = [], []
     for champion in (Champion(registry, country, each) for each in domains):
         try:
             entry = change(champion)
+        except NothingToUndo as note:
+            idle.append(str(note))
+            continue
         except UvrError as error:
             refusals.append(str(error))
             continue
         pinned = ", pinned until `uvr rollback --release`" if champion.standing().pin else ", not pinned"
         click.echo(f"{champion.name}: the champion is version {entry.after}{pinned}")
-    if refusals:
-        raise UvrError("\n".join(refusals))
+    # Failing after a change that worked would invite a retry, which rolls back one step too far.
+    if refusals or len(idle) == len(domains):
+        raise UvrError("\n".join(refusals + idle))
+    for note_text in idle:
+        click.echo(note_text)
 
 
 def _one_line(_context: click.Context, _option: click.Parameter, reason: str) -> str:

@@ -62,5 +62,5 @@ def test_one_domains_refusal_does_not_hold_back_the_other(registry):
     for day in (1, 2):
         add_champion(registry, day)
     assert "add --domain" in uvr("rollback", "--country", "FIN", "--to", "1", code=2)
-    assert "uvr-FIN-restaurant had no champion before" in uvr("rollback", "--country", "FIN", code=1)
+    assert "uvr-FIN-restaurant had no champion before" in uvr("rollback", "--country", "FIN")
     assert (live(registry, "restaurant"), live(registry)) == (1, 1)

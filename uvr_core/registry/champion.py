@@ -19,6 +19,10 @@ class ChampionChanged(UvrError):
     """The champion is no longer the one that a decision rested on."""
 
 
+class NothingToUndo(UvrError):
+    """There is no former champion to return to, or no pin to lift."""
+
+
 @dataclass(frozen=True)
 class Standing:
     """A model's versions, champion and pin at one moment."""
@@ -100,10 +104,10 @@ class Champion:
         """Returns to a former champion, by default the last, and pins it."""
         seen = self.standing()
         if seen.champion is None:
-            raise UvrError(f"{self.name} has no champion to roll back.")
+            raise NothingToUndo(f"{self.name} has no champion to roll back.")
         number = number or seen.versions[seen.champion].replaced
         if number is None:
-            raise UvrError(f"{self.name} had no champion before version {seen.champion}.")
+            raise NothingToUndo(f"{self.name} had no champion before version {seen.champion}.")
         target = self._whole(seen, number)
         if number == seen.champion or not target.chosen_at:
             raise UvrError(f"{self.name} version {number} is not a former champion. See `uvr status --history`.")
@@ -121,7 +125,7 @@ class Champion:
     def release(self, reason: str) -> Entry:
         """Lifts the pin, so that the next version to pass the gate goes live."""
         if not self.standing().pin:
-            raise UvrError(f"{self.name} is not pinned.")
+            raise NothingToUndo(f"{self.name} is not pinned.")
         with country_lock(self._tracking, self._country), self._tracking.reach() as client:
             champion = self.standing().champion
             entry = Entry(action="release", by=operator(), before=champion, after=champion, reason=reason)
