@@ -231,3 +231,11 @@ def test_schemathesis_finds_no_answer_outside_the_schema(country, start):
 
         check()
     assert {("/v1/rank", 200), ("/v1/rank", 422), ("/v1/events", 200), ("/v1/events", 422)} <= answered
+
+
+def test_candidates_of_the_other_domain_come_last(client, regular, country):
+    stores = country.days[0].logs.stores
+    shops, kitchens = (stores.filter(domain=domain)["store_id"].unique().sort().to_list() for domain in (1, 0))
+    answer = client.post("/v1/rank", json=regular | {"candidates": [*shops, "unknown", *kitchens]}).json()
+    assert answer["other_domain"] == shops
+    assert sorted(store["store_id"] for store in answer["stores"][-len(shops) :]) == shops

@@ -126,6 +126,7 @@ class Ranking(TypedDict):
     degraded: bool
     stores: list[RankedStore]
     model: NotRequired[Literal["collections"]]  # where `model_version` is not that of the domain's ranker
+    other_domain: NotRequired[list[str]]  # candidates that are ranked last for it
     missing_features: NotRequired[list[str]]
     ignored_features: NotRequired[list[str]]
 

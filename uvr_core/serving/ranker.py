@@ -18,6 +18,7 @@ from uvr_core.two_tower.scorer import scorer_for
 from uvr_core.two_tower.tags import CollectionBatch
 
 MAIN_CONTRIBUTIONS = 5
+OTHER_DOMAIN_PENALTY = 1000
 
 
 class LiveRanker:
@@ -70,6 +71,9 @@ class LiveRanker:
                 raise RequestError("tag: the model for collections needs one")
             batch = CollectionBatch.of(batch, [request.tag])
         scores = self._scorer.score(batch, view.snapshot.market)
+        # The model has never compared stores of two domains, so its score for one of the other means nothing.
+        other_domain = view.snapshot.is_of_another_domain(batch.store, batch.domain[0])
+        scores.ranker[other_domain] -= OTHER_DOMAIN_PENALTY
         best = np.argsort(-scores.ranker, kind="stable")[: request.limit and min(request.limit, len(batch.store))]
         stores: list[RankedStore] = [
             {"store_id": store_id, "score": score}
@@ -84,6 +88,8 @@ class LiveRanker:
             "degraded": view.degraded,
             "stores": stores,
         }
+        if other_domain.any():
+            ranking["other_domain"] = numbers.ids(batch.store[other_domain])
         if self.manifest.domain == COLLECTIONS:
             ranking["model"] = COLLECTIONS
         # Neither is an error, since the features that a model reads may change with any promotion.

@@ -87,6 +87,10 @@ class Snapshot:
         pairs = self.market.catalogue.frame.select("tags").with_row_index().explode("tags").drop_nulls()
         return {tag: np.array(rows) for tag, rows in pairs.group_by("tags").agg("index").iter_rows()}
 
+    def is_of_another_domain(self, store: np.ndarray, domain: int) -> np.ndarray:
+        """False for a store that the catalogue lacks."""
+        return np.append(self.market.catalogue.table.domain != domain, False).take(store, mode="clip")
+
     def with_columns_of(self, earlier: "Snapshot") -> Self:
         """Keeps the last values of store columns that are no longer exported: live and rollback models need them."""
         frame, before = self.market.catalogue.frame, earlier.market.catalogue.frame
