@@ -19,7 +19,8 @@ from unittest.mock import patch
 import httpx
 
 from benchmarks.serving_setup import Setup, set_up
-from tests.serving.harness import free_port, promote, redis_server, running, uvr_serve, wait_until
+from tests.processes import free_port, running, wait_until
+from tests.serving.harness import promote, redis_server, uvr_serve
 from uvr_core.stages.publish import publish
 
 SECONDS = 10  # of each load at a steady rate
@@ -34,18 +35,12 @@ Row = dict[str, Any]
 
 def run() -> list[Row]:
     """A row for each load. `speedup` is in requests answered a second, over the plain route."""
-    # A benchmark must never touch the servers that the shell names.
-    own = {name: value for name, value in os.environ.items() if not re.match(r"UVR_|MLFLOW_\w+_URI", name)}
-    with (
-        tempfile.TemporaryDirectory(prefix="uvr-bench-") as name,
-        patch.dict(os.environ, own, clear=True, UVR_HOME=f"{name}/home"),
-    ):
-        folder = Path(name)
+    with own_home() as folder:
         setup = set_up(folder)
         for size, bundle in setup.bundles.items():
             promote(bundle, folder / f"champion-{size}")
-        with _pinned(OTHER_CORES):
-            bench = _Bench(setup, folder)
+        with pinned(OTHER_CORES):
+            bench = Bench(setup, folder)
             rows = [*bench.plain(), *bench.embedded(), *bench.on_redis(), *bench.swapping()]
     for row in rows:
         if row["offered_per_s"] == OVERLOAD:  # where latency is only the length of the queue
@@ -58,7 +53,7 @@ def run() -> list[Row]:
     return rows
 
 
-class _Load(NamedTuple):
+class Load(NamedTuple):
     candidates: int
     rate: int
     size: str = "V3"
@@ -67,17 +62,17 @@ class _Load(NamedTuple):
     path: str = "/v1/rank"
 
 
-class _Bench:
+class Bench:
     def __init__(self, setup: Setup, folder: Path) -> None:
         self.setup, self.folder = setup, folder
 
     def embedded(self) -> Iterator[Row]:
-        with self._uvr() as client:
-            yield self._measure("throughput, UVR", client, _Load(500, OVERLOAD, count=800))
+        with self.uvr() as client:
+            yield self.measure("throughput, UVR", client, Load(500, OVERLOAD, count=800))
             for size in self.setup.bundles:
                 for candidates, rate in ((500, 50), (500, 100), (1500, 50)):
-                    yield self._measure("latency", client, _Load(candidates, rate, size))
-            yield self._measure("latency, Poisson arrivals", client, _Load(500, 50, poisson=True))
+                    yield self.measure("latency", client, Load(candidates, rate, size))
+            yield self.measure("latency, Poisson arrivals", client, Load(500, 50, poisson=True))
 
     def on_redis(self) -> Iterator[Row]:
         if not (program := shutil.which("redis-server") or shutil.which("valkey-server")):
@@ -86,15 +81,15 @@ class _Bench:
         with (
             redis_server(program, self.folder) as redis,
             patch.dict(os.environ, UVR_ONLINE_STORE=redis.url),
-            self._uvr() as client,
+            self.uvr() as client,
         ):
-            yield self._measure("latency, Redis", client, _Load(500, 50))
+            yield self.measure("latency, Redis", client, Load(500, 50))
 
     def swapping(self) -> Iterator[Row]:
         """Each swap is seen in an answer before the next, and only those made while the load ran are counted."""
         request = self.setup.requests(1)[0]
-        load, swaps, publishes = _Load(500, 30, count=900), 0, 0
-        with self._uvr("--poll-seconds", "0.3") as client, self._started(client, load) as sender:
+        load, swaps, publishes = Load(500, 30, count=900), 0, 0
+        with self.uvr("--poll-seconds", "0.3") as client, self._started(client, load) as sender:
             for number in range(SWAPS):
                 version = promote(self.setup.bundles["V3"], self.folder / f"swap-{number}")
                 if published := number % (SWAPS // PUBLISHES) == 0:
@@ -129,29 +124,29 @@ class _Bench:
         path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
         options = {"env": os.environ | {"PATH": path}, "cwd": self.folder, "start_new_session": True}
         with ExitStack() as stack:
-            with _pinned(SERVER_CORE):
+            with pinned(SERVER_CORE):
                 server = stack.enter_context(running(command, stdout=DEVNULL, stderr=DEVNULL, **options))
             stack.callback(os.killpg, server.pid, signal.SIGKILL)  # the command leaves the serving to a child
             client = stack.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False))
             wait_until(lambda: _answers(client, "/ping"))
-            yield self._measure("throughput, plain route", client, _Load(500, OVERLOAD, count=250, path="/invocations"))
+            yield self.measure("throughput, plain route", client, Load(500, OVERLOAD, count=250, path="/invocations"))
 
     @contextmanager
-    def _uvr(self, *options: str) -> Iterator[httpx.Client]:
+    def uvr(self, *options: str) -> Iterator[httpx.Client]:
         publish(self.setup.extract)
         with ExitStack() as stack:
-            with _pinned(SERVER_CORE):
+            with pinned(SERVER_CORE):
                 server = stack.enter_context(uvr_serve(*options))
             client = stack.enter_context(httpx.Client(base_url=server.url, trust_env=False))
             client.post("/v1/events", json=self.setup.events()).raise_for_status()
             yield client
 
-    def _measure(self, case: str, client: httpx.Client, load: _Load) -> Row:
+    def measure(self, case: str, client: httpx.Client, load: Load) -> Row:
         with self._started(client, load) as sender:
             return _row(case, load, sender)
 
     @contextmanager
-    def _started(self, client: httpx.Client, load: _Load) -> Iterator[Popen[bytes]]:
+    def _started(self, client: httpx.Client, load: Load) -> Iterator[Popen[bytes]]:
         requests = self.setup.requests(load.candidates, load.size)
         if load.path == "/invocations":
             requests = [{"dataframe_records": [request]} for request in requests]
@@ -166,7 +161,19 @@ class _Bench:
 
 
 @contextmanager
-def _pinned(cores: list[int]) -> Iterator[None]:
+def own_home() -> Iterator[Path]:
+    """A scratch folder, with UVR_HOME in it."""
+    # A benchmark must never touch the servers that the shell names.
+    own = {name: value for name, value in os.environ.items() if not re.match(r"UVR_|MLFLOW_\w+_URI", name)}
+    with (
+        tempfile.TemporaryDirectory(prefix="uvr-bench-") as name,
+        patch.dict(os.environ, own, clear=True, UVR_HOME=f"{name}/home"),
+    ):
+        yield Path(name)
+
+
+@contextmanager
+def pinned(cores: list[int]) -> Iterator[None]:
     """Processes that are started within keep to these cores."""
     with ExitStack() as stack:
         if cores:
@@ -175,7 +182,7 @@ def _pinned(cores: list[int]) -> Iterator[None]:
         yield
 
 
-def _row(case: str, load: _Load, sender: Popen[bytes]) -> Row:
+def _row(case: str, load: Load, sender: Popen[bytes]) -> Row:
     offered = {"case": case, "model": load.size, "candidates": load.candidates, "offered_per_s": load.rate}
     return offered | json.loads(sender.communicate()[0])
 
