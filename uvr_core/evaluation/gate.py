@@ -23,7 +23,7 @@ def decide(
 ) -> Decision:
     """`same_balance` is false when the trial weights were changed on purpose, so that some loss is intended."""
     blocks = [] if all_finite else ["the ranker gave a score that is not a finite number"]
-    warnings = []
+    warnings: list[str] = []
     if outside_slate:
         share = outside_slate / (outside_slate + (mrr["ranker"]["all"].sessions if "ranker" in mrr else 0))
         (blocks if share > MAX_OUTSIDE_SHARE else warnings).append(

@@ -16,8 +16,9 @@ from uvr_core.features.replay import LoggedBatch
 MAX_ROWS = 1_000_000  # past this, every other session is dropped
 MIN_CASES = 15
 CERTAIN = 0.95
-# The simulator's true chances are that sure of about a tenth of the unlikely purchases.
-MIN_SHARE = 1 / 6
+# By outcome, how sure some values must be, and of what share of the unlikely cases: past the simulator's true chances.
+# A session's second purchase counts as none, so even a plain leak is not always right about purchases.
+GIVEAWAYS = {"purchased": (0.88, 1 / 5), "clicked": (CERTAIN, 1 / 4)}
 # An honest feature would have to multiply the odds of a purchase by 2.6 for each standard deviation, all on its own.
 MAX_UPSETS = 0.75
 
@@ -72,7 +73,7 @@ def with_expectations(rows: pl.DataFrame, references: Sequence[np.ndarray]) -> p
 def signs(rows: pl.DataFrame, name: str) -> Iterator[str]:
     """What gives the feature away, the plainest first."""
     underdogs = rows.filter("underdog")
-    for outcome in ("purchased", "clicked"):
+    for outcome in GIVEAWAYS:
         if outcome in rows.columns:
             yield from _certain_values(underdogs[name].to_numpy(), underdogs[outcome].to_numpy(), outcome)
     if "impressed" in rows.columns:
@@ -92,9 +93,10 @@ def _certain_values(values: np.ndarray, happened: np.ndarray, outcome: str) -> I
     for label, signed in (("high", -values[~empty]), ("low", values[~empty])):
         hits, everything = np.sort(signed[happened[~empty]]), np.sort(signed)
         regions.append((label, hits.searchsorted(hits, "right"), everything.searchsorted(hits, "right")))
-    enough = max(MIN_CASES, MIN_SHARE * happened.sum())
+    sure, share = GIVEAWAYS[outcome]
+    enough = max(MIN_CASES, share * happened.sum())
     for label, hit, total in regions:
-        if len(found := np.flatnonzero((hit >= enough) & (hit >= CERTAIN * total))):
+        if len(found := np.flatnonzero((hit >= enough) & (hit >= sure * total))):
             yield f"of {total[found[-1]]:,} unlikely stores for which it is {label}, {hit[found[-1]]:,} were {outcome}"
 
 
