@@ -62,7 +62,7 @@ def test_a_run_is_recorded_once_and_its_model_loads(data, registry, tmp_path, mo
     assert run.data.params["ranker.trees"] == "30"
     for scorer in ("benchmark", "production", "classifier", "ranker"):
         for kind in ("cs", "new", "rec", "all"):
-            assert f"{run.data.metrics[f'mrr/retail/{scorer}/{kind}']:.3f}" in output
+            assert f"{run.data.metrics[f'mrr/retail/{scorer}/{kind}']:.3f} ±".removeprefix("0") in output
     with registry.tracking.reach() as client:
         assert [point.step for point in client.get_metric_history(run.info.run_id, "classifier/mrr_new")] == [1, 2]
         assert "report.html" in [file.path for file in client.list_artifacts(run.info.run_id)]
