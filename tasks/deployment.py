@@ -10,7 +10,7 @@ UVR_WORK                 Flyte's raw output prefix  a blob-store folder for the 
 UVR_RESOURCES_<TASK>     see _SIZES                 such as cpu=8,mem=32Gi,disk=100Gi,minutes=90, or any part of it
 UVR_GPU                  nvidia-a10g                the training pod's accelerator; `none` trains on the CPU
 UVR_GPU_CONCURRENCY      4                          countries that train at once, in one execution
-UVR_CPU_CONCURRENCY      10                         countries in any other stage at once
+UVR_CPU_CONCURRENCY      10                         countries, or shards, in any other stage at once
 UVR_COUNTRIES            the packaged 30            such as FIN,DNK,USA=America/New_York
 UVR_DATA                                            the launch plans' DATA; without it, nothing is scheduled
 UVR_CONFIG               DATA/uvr.yaml              the launch plans' config file
@@ -48,7 +48,7 @@ _SIZES = {
     "SLATES": Size("8", "16Gi", "50Gi", "120"),
     "RANKERS": Size("8", "24Gi", "50Gi", "180"),
     "JUDGE": Size("4", "16Gi", "20Gi", "60"),
-    "CONTROL": Size("500m", "1Gi", "1Gi", "20"),  # plan, survivors and summarise
+    "CONTROL": Size("500m", "1Gi", "1Gi", "20"),  # plan, summarise and the tasks between two stages
 }
 _QUANTITY = r"\d+(\.\d+)?(m|[KMGT]i|[kMGT])?"
 

@@ -1,6 +1,7 @@
-"""The tasks that see every country: the first, the last, and the filter between two stages."""
+"""The tasks that see every country: the first, the last, and those between two stages."""
 
 import time
+from dataclasses import replace
 from datetime import date, datetime
 from html import escape
 
@@ -50,6 +51,28 @@ def plan(
 @task(**on_cpu("CONTROL"))
 def survivors(jobs: list[Job | None]) -> list[Job]:
     """Drops the jobs that failed. Flyte gives None for one whose pod did."""
+    return _alive(jobs)
+
+
+@task(**on_cpu("CONTROL"))
+def split(jobs: list[Job | None]) -> list[Job]:
+    """As `survivors`, but a job with several shards becomes a copy for each."""
+    return [
+        replace(job, shard=shard if job.shards > 1 else None) for job in _alive(jobs) for shard in range(job.shards)
+    ]
+
+
+@task(**on_cpu("CONTROL"))
+def join(jobs: list[Job | None]) -> list[Job]:
+    """The jobs whose every shard survived, each with the time of its slowest."""
+    copies: dict[str, list[Job]] = {}
+    for job in _alive(jobs):
+        copies.setdefault(job.folder, []).append(job)
+    slowest = (max(own, key=lambda job: sum(job.seconds.values())) for own in copies.values())
+    return [replace(job, shard=None) for job in slowest if len(copies[job.folder]) == job.shards]
+
+
+def _alive(jobs: list[Job | None]) -> list[Job]:
     return [job for job in jobs if job and not job.failed]
 
 

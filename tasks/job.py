@@ -35,6 +35,8 @@ class Job:
     folder: str  # its Workspace
     key: str = ""  # of the data, config and code, once they are read
     cached: str = ""  # the folder of an earlier job with this key, whose models stand in for training
+    shards: int = 1  # of its slate scoring
+    shard: int | None = None  # the one that this copy scores, while the job is split
     failed: bool = False
     seconds: dict[str, float] = field(default_factory=dict)  # by stage
 
@@ -52,10 +54,10 @@ def stage(work: Callable[[Job], Job]) -> Callable[[Job], Job]:
 
     The first note is written before the work begins, so that a killed pod leaves one too.
     """
-    name = work.__name__
 
     @functools.wraps(work)
     def run(job: Job) -> Job:
+        name = work.__name__ if job.shard is None else f"{work.__name__}-{job.shard}"
         began = time.monotonic()
         try:
             job.files.note_failure(name, "killed, out of memory or timed out: see its pod in Flyte")
@@ -71,7 +73,7 @@ def stage(work: Callable[[Job], Job]) -> Callable[[Job], Job]:
                 raise FlyteRecoverableException(f"{job.country}: {cause}") from None
             return replace(job, failed=True)
         job.files.clear_failure(name)
-        return replace(job, seconds=job.seconds | {name: time.monotonic() - began})
+        return replace(job, seconds=job.seconds | {work.__name__: time.monotonic() - began})
 
     return run
 

@@ -34,7 +34,8 @@ def extract(job: Job) -> Job:
         if job.kickoff_time:
             freshness.require_fresh(extracted.logs, config.operations.min_volume_share)
         key = str(RunKey.of(extracted))
-    return replace(job, key=key, cached=job.files.find_trained(key))
+    cached = job.files.find_trained(key)
+    return replace(job, key=key, cached=cached, shards=1 if cached else config.operations.slate_shards)
 
 
 @task(**on_cpu("PUBLISH"))
@@ -67,14 +68,18 @@ def train_classifier(job: Job) -> Job:
 @task(**on_cpu("SLATES"))
 @stage
 def score_slates(job: Job) -> Job:
-    """Makes the rankers' rows, with out-of-sample logits."""
+    """Makes the rankers' rows, with out-of-sample logits: all of them, or one shard's."""
     from uvr_core.stages import slates
     from uvr_core.stages.extract import Extract
 
-    files = job.files
+    shard = job.shard or 0
     if not job.cached:
-        with files.reading("extract") as extract, files.reading("classifier") as model, files.writing("slates") as out:
-            slates.score_slates(Extract(extract), model, out)
+        with (
+            job.files.reading("extract") as extract,
+            job.files.reading("classifier") as classifier,
+            job.files.writing(f"slates/{shard}") as out,
+        ):
+            slates.score_slates(Extract(extract), classifier, out, shard, job.shards)
     return job
 
 

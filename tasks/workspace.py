@@ -1,7 +1,7 @@
 """A job's files in the blob store, which is all that its tasks share.
 
     <work>/<COUNTRY>/job-<Unix seconds>-<random>/
-        extract/, slates/        hold user data, and go when the run ends
+        extract/, slates/<shard> hold user data, and go when the run ends
         classifier/, rankers/    stay for a few days, as the cache
         trained-<key>            says that both are whole, and what they were made from
         outcome.json, report.html, failed-<stage>, errors-<stage>

@@ -25,6 +25,7 @@ from tests.processes import free_port, running, wait_until
 from tests.programs import program
 from tests.serving.harness import redis_server
 from tests.workflows.packaged import BIN, Package, Pod, container, listed
+from tests.workflows.test_retrain import configure
 from uvr_core.countries import packaged_timezones
 from uvr_core.registry.models import Registry
 from uvr_core.registry.tracking import RegistryError
@@ -65,6 +66,14 @@ def test_publishing_and_training_wait_only_for_extraction(package):
     (filtered,) = steps["publish"][0].upstream_node_ids
     assert steps["train-classifier"][0].upstream_node_ids == [filtered]
     assert steps[filtered][0].upstream_node_ids == ["extract"]
+
+
+def test_slate_scoring_maps_over_the_shards_of_every_country(package):
+    steps = package.steps(FLEET)
+    (split,), (join,) = (steps[name][0].upstream_node_ids for name in ("score-slates", "train-rankers"))
+    assert [steps[name][1].id.name for name in (split, join)] == ["tasks.fleet.split", "tasks.fleet.join"]
+    assert [steps[name][0].upstream_node_ids for name in (split, join)] == [["train-classifier"], ["score-slates"]]
+    assert steps["score-slates"][0].array_node.min_success_ratio < 1 / (30 * 64)
 
 
 def test_only_classifier_training_asks_for_a_gpu(package):
@@ -159,6 +168,7 @@ def test_pods_share_only_the_servers_and_survive_preemption(package, data, regis
         mlflow_server(tmp_path / "home", s3) as mlflow_uri,
         redis_server(program("redis-server", "valkey-server"), tmp_path) as online,
     ):
+        configure(data, operations={"slate_shards": 2})
         store.put(f"{data}/", "uvr/data", recursive=True)
         secrets = s3 | {"MLFLOW_TRACKING_URI": mlflow_uri, "UVR_ONLINE_STORE": online.url}
 
@@ -179,7 +189,12 @@ def test_pods_share_only_the_servers_and_survive_preemption(package, data, regis
         preempted = start("train-classifier", variables=on_cpu, job=extracted)
         _kill_after_an_epoch(preempted, store)
         job = start("train-classifier", preempted, on_cpu, job=extracted).output()
-        for name in STAGES[3:]:
+        shards = start("split", jobs=listed(job, FAILED_POD)).output()
+        pods = [start("score-slates", variables={"BATCH_JOB_ARRAY_INDEX_OFFSET": n}, job=shards) for n in "01"]
+        (job,) = start("join", jobs=listed(*(pod.output() for pod in pods))).output().collection.literals
+        store.invalidate_cache()
+        assert len(store.glob("uvr/work/FIN/*/slates/*/counts.json")) == 2
+        for name in STAGES[4:]:
             job = start(name, job=listed(job)).output()
         summary = start("summarise", planned=planned, published=listed(published), judged=listed(job))
 

@@ -15,7 +15,7 @@ from tests.registry.test_commands import uvr
 from tests.registry.versions import damage
 from uvr_core.registry.champion import Champion
 from uvr_core.serving.store import OnlineStore
-from uvr_core.stages import classifier, promote, publish
+from uvr_core.stages import classifier, promote, publish, slates
 from uvr_core.terms import DOMAINS
 from workflows.daily import retrain_all, retrain_on_schedule
 
@@ -128,8 +128,8 @@ def test_a_run_answers_to_the_champion_of_the_moment(data, registry, monkeypatch
 
 
 def test_one_countrys_failure_stops_no_other(data, registry, monkeypatch, capsys):
-    configure(data, domains=["restaurant"])
-    for country in ("EST", "GRC", "LTU"):
+    configure(data, domains=["restaurant"], countries={c: {"operations": {"slate_shards": 2}} for c in ("FIN", "LVA")})
+    for country in ("EST", "GRC", "LTU", "LVA"):
         shutil.copytree(data / "FIN", data / country)
     pl.read_parquet(data / "EST/orders.parquet").drop("lat").write_parquet(data / "EST/orders.parquet")
 
@@ -138,15 +138,19 @@ def test_one_countrys_failure_stops_no_other(data, registry, monkeypatch, capsys
 
     monkeypatch.setattr(classifier, "train", failing_for("GRC", classifier.train))
     monkeypatch.setattr(publish, "publish", failing_for("LTU", publish.publish))
+    whole, broken = slates.score_slates, failing_for("LVA", slates.score_slates)
+    monkeypatch.setattr(slates, "score_slates", lambda *given: (broken if given[3] == 0 else whole)(*given))
+    countries = ["EST", "GRC", "LTU", "LVA", "FIN"]
     with pytest.raises(RunFailed) as failure:
-        retrain_all(data=str(data), countries=["EST", "GRC", "LTU", "FIN"])
+        retrain_all(data=str(data), countries=countries)
 
     assert re.search(r"EST failed in extract: .*orders\.parquet.*lat", failure.value.message, re.DOTALL)
     assert "GRC failed in train_classifier: RuntimeError: a bug" in failure.value.message
     assert "LTU failed in publish: RuntimeError: a bug" in failure.value.message
-    assert "3 failed, 1 promoted" in capsys.readouterr().out
-    assert [champions(registry, country)[0] for country in ("EST", "GRC", "LTU", "FIN")] == [None, None, 1, 1]
-    assert set(OnlineStore.open().heads()) == {"GRC", "FIN"}
+    assert "LVA failed in score_slates-0: RuntimeError: a bug" in failure.value.message
+    assert "4 failed, 1 promoted" in capsys.readouterr().out
+    assert [champions(registry, country)[0] for country in countries] == [None, None, 1, None, 1]
+    assert set(OnlineStore.open().heads()) == {"GRC", "LVA", "FIN"}
     (fleet,) = runs(registry, "uvr-fleet")
     assert "a bug" in Path(fleet.info.artifact_uri.removeprefix("file://"), "overview.html").read_text()
 

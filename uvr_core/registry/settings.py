@@ -11,3 +11,4 @@ class OperationsSettings(Settings):
     alert_after_blocks: PositiveInt = 3
     keep_versions: PositiveInt = 14  # the newest, whatever the gate said of them
     keep_rollbacks: PositiveInt = 3  # former champions, however old
+    slate_shards: int = Field(default=1, ge=1, le=64)  # pods that share out the days of slate scoring
