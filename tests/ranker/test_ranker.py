@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from uvr_core.ranker.fitting import feature_importance, feature_values, fit_ranker, validation_curve
+from uvr_core.ranker.fitting import RankerData, feature_importance, feature_values, fit_ranker, validation_curve
 from uvr_core.ranker.labels import graded_labels, session_weights
 from uvr_core.ranker.model import Ranker
 from uvr_core.ranker.settings import RankerSettings
@@ -70,6 +70,22 @@ def test_each_loss_recovers_a_planted_preference(settings, tmp_path):
 
     ranker.save(str(tmp_path / "ranker.cbm"))
     np.testing.assert_allclose(Ranker.load(tmp_path / "ranker.cbm").predict(features), scores, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("first", "change"),
+    [
+        (RankerSettings(trees=5), {"trial_weight": 6}),
+        (RankerSettings(trees=5, base_width=0, loss="PairLogit"), {"trial_weight": 6, "max_pairs": 3}),
+    ],
+)
+def test_rows_that_are_quantised_once_keep_nothing_of_the_last_fit(first, change):
+    train, validation = (choices(300, pl.col("near") + pl.col("habit"), seed) for seed in (0, 1))
+    data, second = RankerData(train, validation, first, 0), first.model_copy(update=change)
+    rankers = data.fit(first), data.fit(second), fit_ranker(train, validation, second, 0)
+    before, reused, fresh = (ranker.predict(feature_values(validation)) for ranker in rankers)
+    np.testing.assert_array_equal(reused, fresh)
+    assert not np.allclose(before, reused)
 
 
 def test_the_trial_weight_takes_its_logarithm_off_known_stores():

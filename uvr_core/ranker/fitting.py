@@ -17,6 +17,7 @@ from uvr_core.ranker.settings import RankerSettings
 from uvr_core.sequences.ragged import offsets_of
 
 IMPORTANCE_ROWS = 3000
+_BORDERS = {"QuerySoftMax": 32, "YetiRankPairwise": 32, "PairLogit": 254}  # the last two are CatBoost's defaults
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,56 @@ class _AfterEachTree:
         return True
 
 
+class RankerData:
+    """Rows that are quantised once, for any number of fits that differ in neither loss nor labels.
+
+    Fits stop early on `validation`, if it has rows. Each session's rows must be adjacent.
+    """
+
+    def __init__(self, train: pl.DataFrame, validation: pl.DataFrame, settings: RankerSettings, seed: int) -> None:
+        self._seed = seed
+        self._train = _Part(train, graded_labels(train, settings))
+        self._train.pool.quantize(border_count=_BORDERS[settings.loss], random_seed=seed)
+        # Validation counts purchases only: CatBoost's MRR would take a click for a hit.
+        self._validation = _Part(validation, validation["purchased"].to_numpy()) if len(validation) else None
+
+    def fit(self, settings: RankerSettings, advance: Callable[[float], None] = lambda _trees: None) -> Ranker:
+        base = self._train.fit_base(settings, self._seed) if settings.base_width else None
+        trees = CatBoost(_parameters(settings, self._seed)).fit(
+            self._train.weighted(base, settings),
+            eval_set=self._validation.weighted(base, settings) if self._validation else None,
+            early_stopping_rounds=settings.patience,
+            callbacks=[_AfterEachTree(advance)],
+        )
+        return Ranker(trees, base)
+
+
+class _Part:
+    """The training rows or the validation rows, as arrays for the base score and as a pool for the trees."""
+
+    def __init__(self, rows: pl.DataFrame, labels: np.ndarray) -> None:
+        self._outcomes, self._features, self._labels = rows.select(OUTCOME_COLUMNS), feature_values(rows), labels
+        self.pool = Pool(
+            self._features.view(),  # CatBoost makes its array read-only, which torch then warns of
+            label=labels.astype(np.float32),
+            group_id=rows["session"].to_numpy(),
+            feature_names=rows.drop(OUTCOME_COLUMNS).columns,
+        )
+
+    def fit_base(self, settings: RankerSettings, seed: int) -> BaseScore:
+        rows, width = self._outcomes, settings.base_width
+        offsets = offsets_of(rows["session"].rle().struct.field("len").to_numpy())
+        targets = self._labels * session_weights(rows, settings)
+        with threads_for(self._features.size * width * EPOCHS / MAX_STEPS):
+            return fit_base(self._features, offsets, targets, rows["baseline"].to_numpy(), width, seed)
+
+    def weighted(self, base: BaseScore | None, settings: RankerSettings) -> Pool:
+        """The pool, with these weights and this starting score in place of the last fit's."""
+        self.pool.set_group_weight(session_weights(self._outcomes, settings))
+        self.pool.set_baseline(self._outcomes["baseline"].to_numpy() + (base.predict(self._features) if base else 0))
+        return self.pool
+
+
 def fit_ranker(
     train: pl.DataFrame,
     validation: pl.DataFrame,
@@ -35,23 +86,7 @@ def fit_ranker(
     seed: int,
     advance: Callable[[float], None] = lambda _trees: None,
 ) -> Ranker:
-    """Stops early on `validation`, if it has rows. Each session's rows must be adjacent."""
-    labels, base = graded_labels(train, settings), None
-    if settings.base_width:
-        offsets = offsets_of(train["session"].rle().struct.field("len").to_numpy())
-        targets = labels * session_weights(train, settings)
-        features, baseline = feature_values(train), train["baseline"].to_numpy()
-        with threads_for(features.size * settings.base_width * EPOCHS / MAX_STEPS):
-            base = fit_base(features, offsets, targets, baseline, settings.base_width, seed)
-    # Validation counts purchases only: CatBoost's MRR would take a click for a hit.
-    held_out = _pool(validation, validation["purchased"].to_numpy(), base, settings) if len(validation) else None
-    trees = CatBoost(_parameters(settings, seed)).fit(
-        _pool(train, labels, base, settings),
-        eval_set=held_out,
-        early_stopping_rounds=settings.patience,
-        callbacks=[_AfterEachTree(advance)],
-    )
-    return Ranker(trees, base)
+    return RankerData(train, validation, settings, seed).fit(settings, advance)
 
 
 def validation_curve(ranker: Ranker) -> tuple[str, list[float]]:
@@ -87,7 +122,6 @@ def _parameters(settings: RankerSettings, seed: int) -> dict[str, Any]:
             "leaf_estimation_method": "Newton",
             "leaf_estimation_iterations": 1,
             "rsm": 0.3,
-            "border_count": 32,
             "bootstrap_type": "No",
             "score_function": "L2",
         },
@@ -106,16 +140,3 @@ def _parameters(settings: RankerSettings, seed: int) -> dict[str, Any]:
         "allow_writing_files": False,
         "logging_level": "Silent",
     }
-
-
-def _pool(rows: pl.DataFrame, labels: np.ndarray, base: BaseScore | None, settings: RankerSettings) -> Pool:
-    features = feature_values(rows)
-    baseline = rows["baseline"].to_numpy() + (base.predict(features) if base else 0)
-    return Pool(
-        features,
-        label=labels.astype(np.float32),
-        group_id=rows["session"].to_numpy(),
-        group_weight=session_weights(rows, settings),
-        baseline=baseline,
-        feature_names=rows.drop(OUTCOME_COLUMNS).columns,
-    )

@@ -17,7 +17,8 @@ from uvr_core.evaluation.metrics import reciprocal_ranks
 from uvr_core.evaluation.sweep import Point, Reference, Request, Setting, Sweep, covers
 from uvr_core.features.replay import Replay
 from uvr_core.progress import progress_bar
-from uvr_core.ranker.fitting import feature_values, fit_ranker
+from uvr_core.ranker.fitting import RankerData, feature_values
+from uvr_core.ranker.model import Ranker
 from uvr_core.stages.extract import Extract
 from uvr_core.stages.slates import read_rows, score_slates
 
@@ -37,15 +38,12 @@ class _Variant(Extract):
 def sweep(extract: Extract, classifier: Path, request: Request) -> Sweep:
     grid = request.grid(extract.config.ranker, extract.logs.manifest.has_slates)
     sessions = all_sessions(extract.logs).select("session", "user", "domain")
-    ranks = []
+    ranks: list[pl.DataFrame] = []
     for _, sharing_rows in groupby(grid, lambda setting: setting.get("negatives")):
         variants = [_Variant(extract.folder, setting) for setting in sharing_rows]
         with tempfile.TemporaryDirectory(prefix="uvr-sweep-") as slates:
             score_slates(variants[0], classifier, Path(slates))
-            with progress_bar(f"{extract.logs.manifest.country}: fitting rankers", len(variants)) as advance:
-                for variant in variants:
-                    ranks.append(_validation_ranks(variant, Path(slates)).join(sessions, "session"))
-                    advance(1)
+            ranks += [own.join(sessions, "session") for own in _validation_ranks(variants, Path(slates))]
 
     name: Reference = "production"
     reference = _production_ranks(extract)
@@ -64,19 +62,29 @@ def sweep(extract: Extract, classifier: Path, request: Request) -> Sweep:
     )
 
 
-def _validation_ranks(variant: Extract, slates: Path) -> pl.DataFrame:
-    """Unlike a retrain, it never refits on the validation days."""
-    parts = []
-    for domain in variant.windows.domains:
-        train, rows = read_rows(slates, domain, "train"), read_rows(slates, domain, "validation")
-        if len(rows) and len(train) and not train["purchased"].all():
-            scores = fit_ranker(train, rows, variant.config.ranker, variant.config.seed).predict(feature_values(rows))
-            session, purchased, known = rows.select(pl.col("session").rle_id(), "purchased", "known")
-            own = _ranks("ranker", scores, session.to_numpy(), purchased.to_numpy(), known.to_numpy(), session[-1] + 1)
-            parts.append(rows.filter("purchased").select("session", "type").with_columns(**own))
-    if not parts:
-        raise DataError(f"{variant.logs.manifest.country}: no domain has sessions both to train and to validate on")
-    return pl.concat(parts)
+def _validation_ranks(variants: list[_Variant], slates: Path) -> list[pl.DataFrame]:
+    """A frame for each variant. Unlike a retrain, it never refits on the validation days."""
+    first, by_domain = variants[0], []
+    country, domains = first.logs.manifest.country, first.windows.domains
+    with progress_bar(f"{country}: fitting rankers", len(variants) * len(domains)) as advance:
+        for domain in domains:
+            train, rows = read_rows(slates, domain, "train"), read_rows(slates, domain, "validation")
+            if len(rows) and len(train) and not train["purchased"].all():
+                data, ranks = RankerData(train, rows, first.config.ranker, first.config.seed), []
+                for variant in variants:
+                    ranks.append(_ranker_ranks(data.fit(variant.config.ranker), rows))
+                    advance(1)
+                by_domain.append(ranks)
+    if not by_domain:
+        raise DataError(f"{country}: no domain has sessions both to train and to validate on")
+    return [pl.concat(parts) for parts in zip(*by_domain, strict=True)]
+
+
+def _ranker_ranks(ranker: Ranker, rows: pl.DataFrame) -> pl.DataFrame:
+    scores = ranker.predict(feature_values(rows))
+    session, purchased, known = rows.select(pl.col("session").rle_id(), "purchased", "known")
+    own = _ranks("ranker", scores, session.to_numpy(), purchased.to_numpy(), known.to_numpy(), session[-1] + 1)
+    return rows.filter("purchased").select("session", "type").with_columns(**own)
 
 
 def _production_ranks(extract: Extract) -> pl.DataFrame | None:
