@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 import torch
 
-from tests.classifier.market import END, SMALL, random_log, store_table
+from tests.classifier.market import END, SMALL, logit_table, random_log, store_table
 from tests.classifier.reference import PaddedReference, in_stock_names, padded
 from uvr_core.classifier.corpus import Corpus
 from uvr_core.classifier.model import Transformer, dropout
 from uvr_core.classifier.optimizer import AdamW
 from uvr_core.classifier.packing import Passes, first_fit, pack, window_start
+from uvr_core.classifier.scoring import Classifier
 from uvr_core.classifier.trainer import Trainer
 
 CPU = torch.device("cpu")
@@ -49,6 +50,27 @@ def test_packed_outputs_and_gradients_equal_the_stock_encoder(settings, daily):
     expected = {name: value for name, value in expected.items() if not name.startswith("layers") or "fade" in name}
     expected |= {f"stock.{name}": parameter.grad for name, parameter in reference.encoder.named_parameters()}
     torch.testing.assert_close({name: gradients[name] for name in expected}, expected, atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *SMALL.values(),
+        replace(SMALL["default"], layers=3, attention="bidirectional"),
+        replace(SMALL["default"], layers=1, copy_head=False, cell_size=0),
+    ],
+    ids=[*SMALL, "deep", "shallow"],
+)
+def test_one_request_in_numpy_equals_a_batch_in_torch(settings):
+    torch.manual_seed(0)
+    log, stores = random_log(users=12), store_table(12, retail=4)
+    model = Transformer(settings, Corpus.before(END, log, stores[:10], settings).vocabularies()).eval()
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter += torch.randn_like(parameter) / 5
+    classifier = Classifier(model, CPU)
+    alone = [logit_table(classifier, log, stores, [event])[0] for event in range(len(log.user))]
+    np.testing.assert_allclose(alone, logit_table(classifier, log, stores), atol=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(5))

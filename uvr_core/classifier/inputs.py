@@ -96,16 +96,19 @@ class Codebook:
     def store_codes(self, rows: np.ndarray) -> np.ndarray:
         return self.store.take(rows, mode="clip")
 
+    def codes(self, context: Context, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """By field of `Events`, the rows of its embedding."""
+        return {
+            "store": self.store_codes(rows),
+            "product_line": self.product_line.take(rows, mode="clip"),
+            "cell": self.cells.codes(parent_cells(context.cell, self.cell_resolution)),
+            "hour": context.hour,
+            "weekday": context.weekday,
+            "week": context.week,
+        }
+
     def events(self, context: Context, rows: np.ndarray, domain: np.ndarray, device: torch.device) -> Events:
-        codes = (
-            self.store_codes(rows),
-            self.product_line.take(rows, mode="clip"),
-            self.cells.codes(parent_cells(context.cell, self.cell_resolution)),
-            context.hour,
-            context.weekday,
-            context.week,
-            domain,
-        )
+        codes = (*self.codes(context, rows).values(), domain)
         return Events(
             *to_device(np.array(codes, dtype=np.int64), device),
             *(to_device(array, device) for array in (context.time / HOUR, _places(context.lat, context.lon))),

@@ -5,7 +5,7 @@ D model width, H heads, E width of a head.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -21,6 +21,8 @@ from uvr_core.terms import DOMAINS
 
 EMBEDDING_STD = 0.1
 GAP_SCALE = 0.1  # brings the log gap, which reaches 10, nearer the embeddings' size
+
+Array = TypeVar("Array", Tensor, np.ndarray)
 
 
 class Sight(NamedTuple):
@@ -178,6 +180,8 @@ class Layer(nn.Module):
 class DistanceBias(nn.Module):
     """Lowers a logit by log(1 + km squared), times a rate that depends on the user and the context."""
 
+    SCALE = 2 * EARTH_RADIUS_KM**2  # the squared chord is this times 1 - cos
+
     def __init__(self, settings: ClassifierSettings) -> None:
         super().__init__()
         self.rate = nn.Linear(settings.width, 1)
@@ -185,9 +189,8 @@ class DistanceBias(nn.Module):
         nn.init.ones_(self.rate.bias)
 
     def forward(self, logits_TV: Tensor, z_TD: Tensor, here_T3: Tensor, there_V3: Tensor) -> Tensor:
-        # The squared chord is 2 - 2 cos. Nearby points cancel in it, hence float64.
-        scale = 2 * EARTH_RADIUS_KM**2
-        far_TV = torch.addmm(here_T3.new_full((), 1 + scale), here_T3, there_V3.T, alpha=-scale).float().log()
+        # Nearby points cancel, hence float64.
+        far_TV = torch.addmm(here_T3.new_full((), 1 + self.SCALE), here_T3, there_V3.T, alpha=-self.SCALE).float().log()
         return torch.addcmul(logits_TV, -self.rate(z_TD).float(), far_TV)
 
 
@@ -213,11 +216,14 @@ class CopyHead(nn.Module):
         match_TW, mask_TW, gap_TW = (
             take(x.flatten(0, 1), layout.query_T) for x in (match_RQW, sight.mask_RQW, sight.gap_RQW)
         )
-        # The constants are a starting point: a purchase of a week ago multiplies its store's odds by about 5.
-        score_TW = match_TW / self.SIZE**0.5 + (1.5 + level_T1) - (0.3 + fade_T1 / 4) * (gap_TW - 5)
-        votes_TW = score_TW.clamp(max=30).exp() * (mask_TW == 0)
+        votes_TW = self.log_votes(match_TW, level_T1, fade_T1, gap_TW).exp() * (mask_TW == 0)
         column_TW = take(column_RW, layout.token_T // column_RW.shape[1])
         return logits_TV + torch.zeros_like(logits_TV).scatter_add_(1, column_TW, votes_TW).log1p()
+
+    @classmethod
+    def log_votes(cls, match: Array, level: Array, fade: Array, gap: Array) -> Array:
+        # The constants are a starting point: a purchase of a week ago multiplies its store's odds by about 5.
+        return (match / cls.SIZE**0.5 + (1.5 + level) - (0.3 + fade / 4) * (gap - 5)).clip(max=30)
 
 
 def log_gap(hours: Tensor, other_hours: Tensor) -> Tensor:

@@ -120,8 +120,6 @@ def pack(passes: Passes, causal: bool, device: torch.device) -> Layout:
 def first_fit(length: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each piece's row and column: longest first, into the first row with room. The longest fills a row."""
     row, column = np.zeros((2, len(length)), dtype=np.int64)
-    if len(length) == 1:
-        return row, column
     width, used = length.max(), np.zeros(len(length), dtype=np.int64)
     for size in np.unique(length)[::-1]:
         pieces = np.flatnonzero(length == size)
