@@ -8,7 +8,10 @@ EARTH_RADIUS_KM = 6371.0088
 def unit_vectors(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     """Points as rows of (x, y, z), so that many distances share one set of sines and cosines."""
     lat, lon = np.radians(lat), np.radians(lon)
-    return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1)
+    radius = np.cos(lat)
+    vectors = np.empty((*np.broadcast(lat, lon).shape, 3), radius.dtype)
+    vectors[..., 0], vectors[..., 1], vectors[..., 2] = radius * np.cos(lon), radius * np.sin(lon), np.sin(lat)
+    return vectors
 
 
 def distance_km(here: np.ndarray, there: np.ndarray) -> np.ndarray:

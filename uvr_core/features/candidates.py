@@ -4,20 +4,18 @@ from functools import cached_property
 
 import numpy as np
 
-from uvr_core.features.links import Links
+from uvr_core.features.loops import first_positions, nearness, overlaps
 from uvr_core.features.market import Market
 from uvr_core.features.past import Past
-from uvr_core.geo import EARTH_RADIUS_KM, distance_km, unit_vectors
+from uvr_core.geo import distance_km
 from uvr_core.sequences.batch import SessionBatch
 from uvr_core.sequences.ragged import reduce_lists
-
-NEARBY_PURCHASES = 16
 
 
 class Candidates:
     """Some `rows` of a batch's slates, or all. Features that compare candidates always see the whole slate.
 
-    Memory grows with sessions times stores, so callers keep batches small.
+    Rows ascend, and so do the sessions of any events that are passed in.
     """
 
     def __init__(self, batch: SessionBatch, market: Market, logits: np.ndarray, rows: np.ndarray | None = None) -> None:
@@ -26,10 +24,10 @@ class Candidates:
         self.slate_logits = logits
         self.rows = slice(None) if rows is None else rows
         self.session = batch.session[self.rows]
-        self.store = batch.store[self.rows]
+        self.store = batch.store[self.rows].astype(np.int32)
         self.listing = self.listing_of(self.store)
         self.past = Past(batch)
-        self._reached: dict[tuple[str, bytes, bytes], tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
+        self._trait_spans: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
     def __len__(self) -> int:
         return len(self.store)
@@ -44,15 +42,19 @@ class Candidates:
     # Geography
 
     @cached_property
+    def places(self) -> np.ndarray:
+        return self.market.catalogue.places.take(self.listing, axis=0)
+
+    @cached_property
     def here(self) -> np.ndarray:
-        """Each session's place."""
-        return unit_vectors(self.batch.context.lat, self.batch.context.lon)
+        """For each candidate, its session's place."""
+        return self.past.here.take(self.session, axis=0)
 
     @cached_property
     def slate_km(self) -> np.ndarray:
         """The delivery distance of every candidate of the whole slates."""
         stores = self.market.catalogue.places.take(self.listing_of(self.batch.store), axis=0)
-        return distance_km(stores, self.here.take(self.batch.session, axis=0))
+        return distance_km(stores, self.past.here.take(self.batch.session, axis=0))
 
     @cached_property
     def km(self) -> np.ndarray:
@@ -63,23 +65,12 @@ class Candidates:
         return self.market.catalogue.places.take(self.listing_of(self.past.store), axis=0)
 
     @cached_property
-    def squared_km_to_past_stores(self) -> np.ndarray:
-        return self.squared_km_to(self.past_store_places)
+    def nearness_to_past_stores(self) -> np.ndarray:
+        return self.nearness_to(self.past_store_places)
 
-    def squared_km_to(self, past_places: np.ndarray) -> np.ndarray:
-        """A column for each candidate: its squared distances to a place of each of the latest purchases, or NaN."""
-        # Measured from the session's place, float32 is exact to the metre.
-        past = (self.past.latest(past_places, NEARBY_PURCHASES) - self.here[:, None]) * EARTH_RADIUS_KM
-        gaps = past.T.astype(np.float32).take(self.session, axis=2)
-        gaps -= self._km_from_here[:, None]
-        gaps *= gaps
-        return gaps[0] + gaps[1] + gaps[2]
-
-    @cached_property
-    def _km_from_here(self) -> np.ndarray:
-        """A row for each axis."""
-        own = self.market.catalogue.places.take(self.listing, axis=0) - self.here.take(self.session, axis=0)
-        return (own * EARTH_RADIUS_KM).T.astype(np.float32, order="C")
+    def nearness_to(self, past_places: np.ndarray) -> np.ndarray:
+        """Rows of the km to the last of the latest purchases' places, the km to the nearest, and closeness to all."""
+        return nearness(past_places, self.batch.purchase_offsets, self.session, self.places)
 
     # Sums over events that concern a candidate
 
@@ -103,25 +94,21 @@ class Candidates:
 
     def linked(self, links: str, session: np.ndarray, source: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """For each candidate, the summed strength of its links from its session's weighted sources."""
-        key = links, session.tobytes(), source.tobytes()  # features often differ in their weights alone
-        if key not in self._reached:
-            origin, store, strength = self.market.statistics.links[links].follow(source)
-            rows = self._rows_of(session.take(origin), store)
-            among = np.flatnonzero(rows < len(self))
-            self._reached[key] = origin.take(among), rows.take(among), strength.take(among)
-        origin, rows, strength = self._reached[key]
-        return self._total_by_row(rows, strength * weight.take(origin))
+        table = self.market.statistics.links[links]
+        spread = session, weight, *table.spans(source), table.target, table.weight
+        return overlaps(*spread, self.session, *self._links_to_itself, len(self.market.catalogue) + 1)
 
     def affinity(
         self, trait: str, session: np.ndarray, store: np.ndarray, weight: np.ndarray, worth: np.ndarray | None = None
     ) -> np.ndarray:
         """For each candidate, the mean over its traits of the weight that the given stores put on that trait."""
-        links: Links = self.market.catalogue.traits[trait]
-        count, row, own, share = self._own_traits[trait]
-        origin, liked, _ = links.follow(store)
-        strength = weight[origin] if worth is None else weight[origin] * worth.take(liked)
-        profiles = np.bincount(session[origin] * count + liked, strength, len(self.batch) * count)
-        return np.bincount(row, profiles[own] * share, len(self))
+        links = self.market.catalogue.traits[trait]
+        if trait not in self._trait_spans:
+            self._trait_spans[trait] = links.spans(self.listing)
+        strength = links.ones if worth is None else worth.astype(np.float32).take(links.target)
+        spread = session, weight, *links.spans(store), links.target, strength
+        own = *self._trait_spans[trait], links.target, links.weight
+        return overlaps(*spread, self.session, *own, links.target_count)
 
     # Comparisons within the whole slate. They take a value for each of its candidates.
 
@@ -141,30 +128,17 @@ class Candidates:
         return reduce_lists(np.fmax, values, self.batch.slate_offsets, np.nan)
 
     @cached_property
-    def _own_traits(self) -> dict[str, tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
-        """By trait: how many there are, and for each that a candidate has, its row, place in the profiles and share."""
-        traits = {}
-        for trait, links in self.market.catalogue.traits.items():
-            count = int(links.target.max(initial=0)) + 1
-            row, own, share = links.follow(self.listing)
-            traits[trait] = count, row, self.session[row] * count + own, share.astype(np.float64)
-        return traits
-
-    @cached_property
-    def _row_of(self) -> np.ndarray:
-        """By session and store, the candidate's row, or one past the last."""
-        mentioned = (self.batch.store, self.past.store, self.batch.clicks.store)
-        stores = max(len(self.market.catalogue), *(store.max(initial=0) for store in mentioned)) + 1
-        table = np.full((len(self.batch), stores), len(self), dtype=np.int32)
-        table[self.session, self.store] = np.arange(len(self))
-        return table
+    def _links_to_itself(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        offsets = np.arange(len(self) + 1)
+        return offsets[:-1], offsets[1:], self.listing.astype(np.int32), np.ones(len(self), dtype=np.float32)
 
     def _rows_of(self, session: np.ndarray, store: np.ndarray) -> np.ndarray:
-        return self._row_of.take(session * self._row_of.shape[1] + store)
+        """The row of the candidate with each session and store, or one past the last."""
+        return first_positions(session, store.astype(np.int32), self.session, self.store)
 
     @cached_property
     def _past_rows(self) -> np.ndarray:
-        return self._rows_of(self.past.session, self.past.store).astype(np.intp)
+        return self._rows_of(self.past.session, self.past.store)
 
     def _total_by_row(self, rows: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
         return np.bincount(rows, weight, len(self) + 1)[:-1]

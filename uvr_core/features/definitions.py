@@ -4,7 +4,7 @@ Bundles refer to features by name, so a released name keeps its meaning: a chang
 """
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from uvr_core.features.candidates import Candidates
 from uvr_core.features.statistics import AREA_RESOLUTIONS
 from uvr_core.geo import EARTH_RADIUS_KM, distance_km
 from uvr_core.sequences.events import parent_cells
-from uvr_core.sequences.ragged import owners
+from uvr_core.sequences.ragged import owners, reduce_lists
 
 Feature = Callable[[Candidates], np.ndarray]
 
@@ -54,23 +54,27 @@ def _gravity(c: Candidates) -> np.ndarray:
 
 def _customer_reach_km(c: Candidates) -> np.ndarray:
     """The root mean square of the store's delivery distances."""
-    cosine = np.einsum("ij,ij->i", c.statistic("customer_centre"), c.market.catalogue.places[c.listing])
+    cosine = np.einsum("ij,ij->i", c.statistic("customer_centre"), c.places)
     return EARTH_RADIUS_KM * np.sqrt(np.maximum(2 - 2 * cosine, 0))
 
 
 def _lift(c: Candidates, name: str, slot: np.ndarray) -> np.ndarray:
-    return c.market.statistics.stores[name][c.listing, slot[c.session]]
+    return _in_slot(c, c.market.statistics.stores[name], slot)
+
+
+def _in_slot(c: Candidates, by_store_and_slot: np.ndarray, slot: np.ndarray) -> np.ndarray:
+    return by_store_and_slot.take(c.listing * by_store_and_slot.shape[1] + slot.take(c.session))
 
 
 CONTEXT: dict[str, Feature] = {
     "distance_km": lambda c: c.km,
     "distance_rank": lambda c: c.slate_rank(c.slate_km),
     "distance_over_reach": lambda c: c.km / (_customer_reach_km(c) + 0.5),
-    "km_from_customers": lambda c: distance_km(c.statistic("customer_centre"), c.here[c.session]),
+    "km_from_customers": lambda c: distance_km(c.statistic("customer_centre"), c.here),
     "popularity_over_distance": _gravity,
     "hour": lambda c: c.batch.context.hour[c.session],
     "hour_lift": lambda c: _lift(c, "hour_lift", c.batch.context.hour),
-    "tag_hour_lift": lambda c: c.market.tag_hour_lift[c.listing, c.batch.context.hour[c.session]],
+    "tag_hour_lift": lambda c: _in_slot(c, c.market.tag_hour_lift, c.batch.context.hour),
     "weekday_lift": lambda c: _lift(c, "weekday_lift", c.batch.context.weekday),
     **{
         f"{links}_{level}_share": partial(_area_share, links=f"{links}_{level}", level=level)
@@ -113,11 +117,6 @@ def _clicks(c: Candidates, half_life_days: float) -> tuple[np.ndarray, np.ndarra
     return session, c.batch.clicks.store, np.exp2(-age_days / half_life_days)
 
 
-def _closeness(squared_km: np.ndarray) -> np.ndarray:
-    # Summed a purchase at a time, so that rounding does not depend on how many candidates there are.
-    return reduce(np.add, np.fmax(1 / (1 + 4 * squared_km), 0))
-
-
 def _recent_tags(c: Candidates) -> np.ndarray:
     recent = c.past.orders_ago < 3
     return c.affinity("tags", c.past.session[recent], c.past.store[recent], 0.5 ** c.past.orders_ago[recent])
@@ -126,16 +125,18 @@ def _recent_tags(c: Candidates) -> np.ndarray:
 USER: dict[str, Feature] = {
     "user_orders": _of_user(lambda c: c.past.length),
     "user_trial_ratio": _of_user(lambda c: c.past.mean(c.past.is_trial)),
-    "user_recent_trial_ratio": _of_user(lambda c: c.past.mean(c.past.is_trial, 0.8**c.past.orders_ago)),
-    "user_days_since_order": _of_user(lambda c: c.past.latest(c.past.age_days, 1)[:, 0]),
+    "user_recent_trial_ratio": _of_user(lambda c: c.past.mean(c.past.is_trial, c.past.freshness)),
+    "user_days_since_order": _of_user(
+        lambda c: reduce_lists(np.minimum, c.past.age_days, c.batch.purchase_offsets, np.nan)
+    ),
     "user_share_ordered_here": _of_user(lambda c: c.past.mean(c.past.same_place)),
     "user_domain_share": _of_user(_domain_share),
-    "user_mean_basket": _of_user(lambda c: c.past.mean(c.past.purchases.basket_value)),
+    "user_mean_basket": _of_user(lambda c: c.past.mean_basket),
     "orders": lambda c: c.orders,
     "order_share": lambda c: c.orders / c.past.length[c.session],
     "orders_7d": lambda c: c.bought(np.exp2(-c.past.age_days / 7)),
     "orders_45d": lambda c: c.bought(np.exp2(-c.past.age_days / 45)),
-    "orders_among_latest": lambda c: c.bought(0.8**c.past.orders_ago),
+    "orders_among_latest": lambda c: c.bought(c.past.freshness),
     "orders_at_this_hour": lambda c: c.bought(c.past.interest * c.past.same_hour),
     "orders_in_this_routine": _routine,
     "orders_from_here": lambda c: c.bought(c.past.interest * c.past.same_place),
@@ -145,7 +146,7 @@ USER: dict[str, Feature] = {
     "clicks_1d": lambda c: c.total(*_clicks(c, 1)),
     "clicks_14d": lambda c: c.total(*_clicks(c, 14)),
     "clicked_tags": lambda c: c.affinity("tags", *_clicks(c, 7)),
-    "basket_fit": lambda c: c.statistic("mean_basket") / c.past.mean(c.past.purchases.basket_value)[c.session],
+    "basket_fit": lambda c: c.statistic("mean_basket") / c.past.mean_basket[c.session],
     "distance_over_usual": lambda c: c.km / _usual_km(c)[c.session],
     "co_purchase": lambda c: c.linked("co_purchases", *c.past.stores()),
     "co_purchase_with_trials": lambda c: c.linked("co_purchases", *c.past.trials),
@@ -158,10 +159,10 @@ USER: dict[str, Feature] = {
     "block_affinity_from_here": lambda c: c.affinity("blocks", *c.past.stores(c.past.same_place)),
     "product_line_affinity": lambda c: c.affinity("product_line", *c.past.stores()),
     "chain_affinity": lambda c: c.affinity("name", *c.past.stores()),
-    "km_to_last_store": lambda c: np.sqrt(c.squared_km_to_past_stores[0]),
-    "km_to_past_stores": lambda c: np.sqrt(np.fmin.reduce(c.squared_km_to_past_stores)),
-    "near_past_stores": lambda c: _closeness(c.squared_km_to_past_stores),
-    "near_past_addresses": lambda c: _closeness(c.squared_km_to(c.past.places)),
+    "km_to_last_store": lambda c: c.nearness_to_past_stores[0],
+    "km_to_past_stores": lambda c: c.nearness_to_past_stores[1],
+    "near_past_stores": lambda c: c.nearness_to_past_stores[2],
+    "near_past_addresses": lambda c: c.nearness_to(c.past.places)[2],
 }
 
 FEATURES = CLASSIFIER | STORE | CONTEXT | USER

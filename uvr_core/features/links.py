@@ -24,19 +24,31 @@ class Links:
         sources, counts = np.unique(source, return_counts=True)
         return cls(sources.astype(np.int64), offsets_of(counts), target.astype(np.int32), weight.astype(np.float32))
 
+    def spans(self, source: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The links out of each source are `start:end`."""
+        if self._spans_by_row is None:
+            return self._searched_spans(source)
+        start, end = self._spans_by_row
+        return start.take(source, mode="clip"), end.take(source, mode="clip")
+
     def follow(self, source: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Every link out of `source`: the position in `source` that it starts from, its target and its weight."""
-        links, offsets = ranges(self._first_link(source), self._first_link(source + 1))
+        links, offsets = ranges(*self.spans(source))
         return owners(offsets), self.target.take(links), self.weight.take(links)
 
-    def _first_link(self, source: np.ndarray) -> np.ndarray:
-        """Of each source, or of the next one that has links."""
-        if self._first_link_by_row is None:
-            return self.offsets[self.sources.searchsorted(source)]
-        return self._first_link_by_row.take(source + 1, mode="clip")
+    @cached_property
+    def target_count(self) -> int:
+        return int(self.target.max(initial=0)) + 1
 
     @cached_property
-    def _first_link_by_row(self) -> np.ndarray | None:
-        """From row -1 on. Where sources are stores, a look-up is ten times as fast as a search."""
+    def ones(self) -> np.ndarray:
+        return np.ones_like(self.weight)
+
+    def _searched_spans(self, source: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.offsets[self.sources.searchsorted(source)], self.offsets[self.sources.searchsorted(source, "right")]
+
+    @cached_property
+    def _spans_by_row(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Where sources are stores, a look-up is ten times as fast as a search. The last row has no links."""
         last = self.sources.max(initial=0)
-        return self.offsets[self.sources.searchsorted(np.arange(-1, last + 2))] if last < _MAX_ROW_NUMBER else None
+        return self._searched_spans(np.arange(last + 2)) if last < _MAX_ROW_NUMBER else None

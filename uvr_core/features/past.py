@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from uvr_core.clock import DAY
+from uvr_core.features.loops import first_positions
 from uvr_core.geo import distance_km, unit_vectors
 from uvr_core.sequences.batch import SessionBatch
 from uvr_core.sequences.ragged import owners
@@ -17,10 +18,15 @@ class Past:
         self._batch = batch
         self.purchases = batch.purchases
         self.session = owners(batch.purchase_offsets)
-        self.store = batch.purchases.store
-        self.length = np.diff(batch.purchase_offsets)  # for each session
+        self.store = batch.purchases.store.astype(np.int32)
+        self.length = batch.purchase_offsets[1:] - batch.purchase_offsets[:-1]  # for each session
         self.age_days = (batch.context.time[self.session] - batch.purchases.time) / DAY
         self.orders_ago = batch.purchase_offsets[1:][self.session] - 1 - np.arange(len(self.session))
+
+    @cached_property
+    def here(self) -> np.ndarray:
+        """Each session's own place."""
+        return unit_vectors(self._batch.context.lat, self._batch.context.lon)
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -29,8 +35,7 @@ class Past:
     @cached_property
     def same_place(self) -> np.ndarray:
         """1 for a purchase that was delivered where the user is now, fading over a kilometre."""
-        context = self._batch.context
-        return np.exp(-distance_km(self.places, unit_vectors(context.lat, context.lon)[self.session]))
+        return np.exp(-distance_km(self.places, self.here.take(self.session, axis=0)))
 
     @cached_property
     def same_hour(self) -> np.ndarray:
@@ -46,19 +51,29 @@ class Past:
 
     @cached_property
     def is_trial(self) -> np.ndarray:
-        flags = np.zeros(len(self.store), dtype=bool)
-        flags[self._visits[0]] = True
-        return flags
+        return self._first_visit == np.arange(len(self.store))
 
-    def stores(self, emphasis: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    @cached_property
+    def mean_basket(self) -> np.ndarray:
+        """For each session."""
+        return self.mean(self.purchases.basket_value)
+
+    @cached_property
+    def freshness(self) -> np.ndarray:
+        """1 for the last purchase, and a fifth less for each before it."""
+        return np.exp(np.log(0.8) * self.orders_ago)
+
+    def stores(self, emphasis: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each session's distinct stores: session, store, and the summed interest times emphasis of its purchases."""
-        first, visit = self._visits
-        return self.session[first], self.store[first], np.bincount(visit, self.interest * emphasis, len(first))
+        first, session, store = self._visits
+        weight = self.interest if emphasis is None else self.interest * emphasis
+        # bincount gives integers when there is nothing to count.
+        return session, store, np.bincount(self._first_visit, weight).take(first).astype(np.float64, copy=False)
 
     @cached_property
     def trials(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As `stores`, but each of a session's stores weighs the same: what the user explores, not what they repeat."""
-        session, store, _ = self.stores()
+        _, session, store = self._visits
         return session, store, 1 / np.bincount(session)[session]
 
     def total(self, values: np.ndarray) -> np.ndarray:
@@ -70,14 +85,12 @@ class Past:
         weight = np.where(np.isnan(values), 0, weight)
         return self.total(np.where(weight > 0, values, 0) * weight) / self.total(weight)
 
-    def latest(self, values: np.ndarray, count: int) -> np.ndarray:
-        """For each session, a row with the values of its last `count` purchases, newest first, padded with NaN."""
-        table = np.full((len(self.length), count, *values.shape[1:]), np.nan)
-        recent = self.orders_ago < count
-        table[self.session[recent], self.orders_ago[recent]] = values[recent]
-        return table
+    @cached_property
+    def _first_visit(self) -> np.ndarray:
+        """The position of the session's first purchase from the same store."""
+        return first_positions(self.session, self.store, self.session, self.store)
 
     @cached_property
-    def _visits(self) -> tuple[np.ndarray, np.ndarray]:
-        _, first, visit = np.unique(self.session << 32 | self.store, return_index=True, return_inverse=True)
-        return first, visit
+    def _visits(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        (first,) = self.is_trial.nonzero()
+        return first, self.session.take(first), self.store.take(first)
