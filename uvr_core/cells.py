@@ -6,9 +6,12 @@ from h3.api.basic_int import latlng_to_cell
 RESOLUTION = 8
 
 
+def cell_at(lat: float, lon: float) -> int:
+    """At the paper's resolution."""
+    return latlng_to_cell(lat, lon, RESOLUTION)
+
+
 def cells_at(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-    """The cell of each point, at the paper's resolution."""
     # H3 converts one point a call, and addresses repeat.
     places, position = np.unique(lat + 1j * lon, return_inverse=True)
-    cells = [latlng_to_cell(place.real, place.imag, RESOLUTION) for place in places.tolist()]
-    return np.array(cells, dtype=np.int64)[position]
+    return np.array([cell_at(place.real, place.imag) for place in places.tolist()], dtype=np.int64)[position]

@@ -39,11 +39,14 @@ class Clock:
     def today(self) -> date:
         return datetime.now(ZoneInfo(self.timezone)).date()
 
+    def calendar_at(self, instant: int) -> tuple[int, int, int]:
+        """The fields of a Calendar."""
+        local = datetime.fromtimestamp(instant // SECOND, ZoneInfo(self.timezone))
+        return local.toordinal(), local.isocalendar().week, local.weekday() * 1440 + local.hour * 60 + local.minute
+
     def calendar(self, instants: np.ndarray) -> Calendar:
-        zone = ZoneInfo(self.timezone)
         quarters, position = np.unique(instants // _QUARTER, return_inverse=True)
-        starts = (datetime.fromtimestamp(seconds, zone) for seconds in (quarters * 900).tolist())
-        fields = [(t.toordinal(), t.isocalendar().week, t.weekday() * 1440 + t.hour * 60 + t.minute) for t in starts]
+        fields = [self.calendar_at(start) for start in (quarters * _QUARTER).tolist()]
         day, week, minute = np.array(fields, dtype=np.int32).reshape(-1, 3)[position].T
         return Calendar(day, week.astype(np.int8), (minute + instants % _QUARTER // MINUTE).astype(np.int16))
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import repeat
-from operator import attrgetter
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from uvr_core.cells import cells_at
+from uvr_core.cells import cell_at
 from uvr_core.clock import Clock
 from uvr_core.data.histories import HistoryLag
 from uvr_core.sequences.batch import MAX_CLICKS, MAX_PURCHASES, SessionBatch
@@ -26,11 +24,14 @@ class StoreNumbers:
         self._snapshot = snapshot
         self._unlisted: dict[str, int] = {}
 
-    def of(self, store_ids: Sequence[str]) -> np.ndarray:
+    def of_one(self, store_id: str) -> int:
         rows, unlisted = self._snapshot.row_of, self._unlisted
-        numbers = np.fromiter(map(rows.get, store_ids, repeat(-1)), np.int32, len(store_ids))
-        for position in np.flatnonzero(numbers < 0).tolist():
-            numbers[position] = unlisted.setdefault(store_ids[position], len(rows) + len(unlisted))
+        return rows[store_id] if store_id in rows else unlisted.setdefault(store_id, len(rows) + len(unlisted))
+
+    def of(self, store_ids: Sequence[str]) -> np.ndarray:
+        numbers = np.fromiter(map(self._snapshot.row_of.get, store_ids, repeat(-1)), np.int32, len(store_ids))
+        for position in (numbers < 0).nonzero()[0].tolist():
+            numbers[position] = self.of_one(store_ids[position])
         return numbers
 
     def ids(self, numbers: np.ndarray) -> list[str]:
@@ -44,7 +45,7 @@ def session_batch(
 ) -> SessionBatch:
     snapshot, clock = view.snapshot, view.snapshot.head.clock
     instant = instant_of(request.time, clock.timezone) if request.time else now()
-    context = context_at(clock, [instant], [request.lat], [request.lon])
+    context = context_at(clock, instant, request.lat, request.lon)
     domain = np.array([DOMAINS.index(request.domain)], dtype=np.int8)
 
     columns = {}
@@ -86,7 +87,7 @@ def _past(view: View, numbers: StoreNumbers) -> tuple[np.ndarray, np.ndarray]:
         if _is_late(bought[0], history.purchases):
             purchases = _sorted(purchases, history.order_ids + [event.id for event in bought])
     if clicked:
-        clicks = _joined(clicks, _records(sorted(clicked, key=attrgetter("time", "store_id")), CLICK, numbers))
+        clicks = _joined(clicks, _click_records(clicked, numbers))
         if _is_late(clicked[0], history.clicks):
             clicks = _sorted(clicks, numbers.ids(clicks["store"]))
     return purchases, clicks
@@ -106,22 +107,24 @@ def _sorted(records: np.ndarray, tie_breaker: list[str]) -> np.ndarray:
     return records.take(sorted(range(len(keys)), key=keys.__getitem__))
 
 
-def _records(events: list[Event], dtype: np.dtype, numbers: StoreNumbers) -> np.ndarray:
-    records = np.empty(len(events), dtype)
-    records["time"] = [event.time for event in events]
-    records["store"] = numbers.of([event.store_id for event in events])
-    return records
+def _click_records(events: list[Event], numbers: StoreNumbers) -> np.ndarray:
+    stamps = sorted((event.time, event.store_id) for event in events)
+    return np.array([(time, numbers.of_one(store_id)) for time, store_id in stamps], CLICK)
 
 
 def _purchase_records(events: list[Event], clock: Clock, numbers: StoreNumbers) -> np.ndarray:
-    records = _records(events, PURCHASE, numbers)
-    lat, lon, records["basket_value"] = np.array([(e.lat, e.lon, e.basket_value) for e in events], dtype=np.float64).T
-    for name, values in vars(context_at(clock, records["time"], lat, lon)).items():
-        records[name] = values
-    return records
+    rows = []
+    for event in events:
+        assert event.lat is not None and event.lon is not None
+        time, *context = _context_fields(clock, event.time, event.lat, event.lon)
+        rows.append((time, numbers.of_one(event.store_id), *context, event.basket_value))
+    return np.array(rows, PURCHASE)
 
 
-def context_at(clock: Clock, time: ArrayLike, lat: ArrayLike, lon: ArrayLike) -> Context:
-    time, lat, lon = np.asarray(time), np.asarray(lat), np.asarray(lon)
-    calendar = clock.calendar(time)
-    return Context(time, calendar.week, calendar.minute_of_week, lat, lon, cells_at(lat, lon))
+def context_at(clock: Clock, time: int, lat: float, lon: float) -> Context:
+    return Context(*(np.array([value]) for value in _context_fields(clock, time, lat, lon)))
+
+
+def _context_fields(clock: Clock, time: int, lat: float, lon: float) -> tuple[int, int, int, float, float, int]:
+    _, week, minute_of_week = clock.calendar_at(time)
+    return time, week, minute_of_week, lat, lon, cell_at(lat, lon)

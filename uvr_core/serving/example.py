@@ -25,9 +25,10 @@ def example_request(snapshot: Snapshot, domain: Scope) -> RankRequest:
     best = np.lexsort((share, stores.domain == number, ~np.isnan(stores.lat)))[-1]
     lat, lon = round(float(stores.lat[best]), 4), round(float(stores.lon[best]), 4)
 
+    def anything_delivers(local: datetime) -> bool:
+        context = context_at(head.clock, instant_of(local, head.timezone), lat, lon)
+        return len(catalogue.deliverable(context, np.array([number]))[0]) > 0
+
     times = [datetime.combine(head.as_of, time(hour)) for hour in _HOURS]
-    instants = [instant_of(local, head.timezone) for local in times]
-    context = context_at(head.clock, instants, [lat] * len(times), [lon] * len(times))
-    _, offsets = catalogue.deliverable(context, np.full(len(times), number))
-    when = times[np.argmax(np.diff(offsets) > 0)]
+    when = next(filter(anything_delivers, times), times[0])
     return RankRequest(country=head.country, domain=domain, user_id=None, lat=lat, lon=lon, time=when, limit=5)
