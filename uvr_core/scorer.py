@@ -80,7 +80,7 @@ class Scorer(BundleScorer[BoundClassifier]):
     def score(self, batch: SessionBatch, market: Market) -> Scores:
         logits = self.prepare(market).logits(batch)
         features = feature_matrix(Candidates(batch, market, logits), self.manifest.features)
-        return Scores(self._ranker.predict(features, self._threads), logits, features)
+        return Scores(self._ranker.predict(features), logits, features)
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
         return self._ranker.contributions(features, self._threads)

@@ -5,7 +5,7 @@ Every `session` array ascends, so a loop takes a session at a time, and needs on
 
 import numpy as np
 
-from uvr_core.features.compiled import Float32s, Float64s, Int32s, Int64s, Places, compiled
+from uvr_core.compiled import Float32s, Float64s, Int32s, Int64s, Places, compiled
 from uvr_core.geo import EARTH_RADIUS_KM
 
 NEARBY_PURCHASES = 16

@@ -12,6 +12,7 @@ Int32s = Annotated[np.ndarray, "int32", 1]
 Int64s = Annotated[np.ndarray, "int64", 1]
 Float32s = Annotated[np.ndarray, "float32", 1]
 Float64s = Annotated[np.ndarray, "float64", 1]
+Float32Rows = Annotated[np.ndarray, "float32", 2]
 Places = Annotated[np.ndarray, "float64", 2]
 
 P = ParamSpec("P")
