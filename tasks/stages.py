@@ -1,18 +1,25 @@
 """A task for each stage of one country's retrain. Each imports its work as it runs, so that other pods start light."""
 
+import logging
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from flytekit import current_context, task
 from flytekit.exceptions.base import FlyteException
 
 from tasks.job import Job, stage
 from tasks.pods import on_cpu, on_gpu, require_given_gpu
+from tasks.workspace import Workspace
 from uvr_core.errors import BundleError
 from uvr_core.home import in_pod
+
+if TYPE_CHECKING:
+    from uvr_core.registry.models import Registry
+    from uvr_core.stages.extract import Extract
 
 
 @task(**on_cpu("EXTRACT"))
@@ -21,16 +28,17 @@ def extract(job: Job) -> Job:
     """Reads and checks the country's tables, and looks for models already trained on the same."""
     from uvr_core.config import load_config
     from uvr_core.registry.key import RunKey
-    from uvr_core.registry.tracking import Tracking
+    from uvr_core.registry.models import Registry
     from uvr_core.stages import extract, freshness
 
-    Tracking()  # refuses an embedded MLflow in a pod now, and not after hours of training
+    registry = Registry()  # refuses an embedded MLflow in a pod now, and not after hours of training
     config = load_config(job.data, job.country, job.config or None)
     as_of = date.fromisoformat(job.as_of) if job.as_of else None
     if job.kickoff_time and not as_of:
         as_of = freshness.scheduled_as_of(datetime.fromisoformat(job.kickoff_time), config.clock)
+    distrusted = _distrusted_days(registry, job.country) if config.warm_starts else []
     with job.files.writing("extract") as out:
-        extracted = extract.extract(job.data, job.country, as_of, config, out)
+        extracted = extract.extract(job.data, job.country, as_of, config, out, distrusted)
         if job.kickoff_time:
             freshness.require_fresh(extracted.logs, config.operations.min_volume_share)
         key = str(RunKey.of(extracted))
@@ -54,14 +62,16 @@ def publish(job: Job) -> Job:
 @task(**on_gpu("CLASSIFIER"))
 @stage
 def train_classifier(job: Job) -> Job:
-    """Trains the transformer. A retry carries on from the last finished epoch."""
+    """Trains the transformer, from a recent job's checkpoints where it can. A retry resumes from the last epoch."""
     from uvr_core.stages import classifier
     from uvr_core.stages.extract import Extract
 
     if not job.cached:
         require_given_gpu()
-        with job.files.reading("extract") as extract, job.files.writing("classifier") as out:
-            classifier.train(Extract(extract), out, _resume_into(out) if in_pod() else None)
+        with job.files.reading("extract") as folder, job.files.writing("classifier") as out:
+            extract = Extract(folder)
+            with _parent(job, extract) as parent:
+                classifier.train(extract, out, _resume_into(out) if in_pod() else None, parent)
     return job
 
 
@@ -123,6 +133,36 @@ def judge(job: Job) -> Job:
     job.files.write_text("report.html", report)
     job.files.write_text("outcome.json", outcome.model_dump_json())
     return job
+
+
+def _distrusted_days(registry: "Registry", country: str) -> list[date] | None:
+    """An outage must not hold up the online store. It leaves every earlier day in doubt."""
+    from uvr_core.registry.tracking import RegistryError
+
+    try:
+        return registry.rolled_back_days(country)
+    except RegistryError as outage:
+        logging.getLogger(__name__).warning("%s trains in full, since rollbacks are unknown: %s", country, outage)
+        return None
+
+
+def _parent(job: Job, extract: "Extract") -> AbstractContextManager[Path | None]:
+    """The classifier of the recent job that has the most of this one's checkpoints."""
+    from uvr_core.stages.lineage import LINEAGE, checkpoint_keys, shared_checkpoints
+
+    if not extract.config.warm_starts:
+        return nullcontext()
+    keys = checkpoint_keys(extract)
+    lineages = {folder: Workspace(folder).read_text(f"classifier/{LINEAGE}") for folder in job.files.recent()}
+    shared = {folder: shared_checkpoints(keys, lineage) for folder, lineage in lineages.items() if lineage}
+    if any(shared.values()):
+        return Workspace(max(shared, key=shared.__getitem__)).reading("classifier")
+    if shared and extract.schedule.full_training < extract.windows.end:
+        logging.getLogger(__name__).warning(
+            "%s trains in full: no recent classifier has the same past orders, stores, settings and code",
+            job.country,
+        )
+    return nullcontext()
 
 
 def _require_whole(job: Job, rankers: Path) -> None:

@@ -2,7 +2,7 @@
 
     <work>/<COUNTRY>/job-<Unix seconds>-<random>/
         extract/, slates/<shard> hold user data, and go when the run ends
-        classifier/, rankers/    stay for a few days, as the cache
+        classifier/, rankers/    stay for a few days, as the cache and for warm starts
         trained-<key>            says that both are whole, and what they were made from
         outcome.json, report.html, failed-<stage>, errors-<stage>
 
@@ -103,9 +103,12 @@ class Workspace:
 
     def find_trained(self, key: str) -> str:
         """The folder of a recent job of this country that finished training with this key, or empty text."""
-        recent = (folder for folder, age in self._neighbours() if age < REUSE_SECONDS)
         wanted = (f"trained-{key}", "classifier", "rankers")
-        return next((folder for folder in recent if set(self._list(folder)).issuperset(wanted)), "")
+        return next((folder for folder in self.recent() if set(self._list(folder)).issuperset(wanted)), "")
+
+    def recent(self) -> list[str]:
+        """The folders of this country's other jobs whose files may be reused, oldest first."""
+        return [folder for folder, age in self._neighbours() if age < REUSE_SECONDS and folder != self.folder]
 
     def clean_up(self) -> None:
         """Removes this job's user data, and all that the country's old or abandoned jobs left."""

@@ -50,6 +50,8 @@ class Config(Settings):
 
     # Classifier checkpoints across the ranker's training days. 0 is the paper's single, in-sample classifier.
     walk_forward_slices: NonNegativeInt = 4
+    # The classifier trains from scratch once in so many days, and is continued on the others.
+    full_training_days: int = Field(default=1, ge=1, le=28)
 
     data: DataSettings = DataSettings()
     windows: WindowSettings = WindowSettings()
@@ -71,6 +73,10 @@ class Config(Settings):
     @property
     def unchanging_store_columns(self) -> set[str]:
         return {"price_level", *self.static_store_columns}
+
+    @property
+    def warm_starts(self) -> bool:
+        return self.full_training_days > 1 and self.walk_forward_slices > 0
 
     @property
     def clock(self) -> Clock:

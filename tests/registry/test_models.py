@@ -80,6 +80,9 @@ def test_pruning_keeps_the_newest_the_rollback_targets_and_other_aliases(registr
     assert [entry.after for entry in trail(registry.tracking, "uvr-FIN-retail")] == [1, 3, 4, 5]
     assert [Champion(registry, "FIN", "retail").roll_back(None, "").after for _ in range(2)] == [4, 3]
 
+    prune(registry, "FIN", "retail", OperationsSettings(keep_versions=2, keep_rollbacks=2))
+    assert [day.day for day in registry.rolled_back_days("FIN")] == [5]  # which warm starts must not continue
+
 
 @pytest.mark.parametrize(
     ("runs", "blocks"),

@@ -106,6 +106,26 @@ def test_days_of_promotion_block_rollback_and_backfill(data, registry):
     ]
 
 
+def test_days_continue_each_other_until_a_rollback(data, registry, tmp_path, caplog):
+    configure(data, domains=["restaurant"], full_training_days=7)
+    retrain(data, day=24)
+    retrain(data, day=25)
+    shutil.rmtree(tmp_path / "home/work")
+    assert "already promoted as version 2" in retrain(data, day=25)
+    uvr("rollback", "--country", "FIN")
+    retrain(data, day=26)
+    pl.read_parquet(data / "FIN/orders.parquet").slice(1).write_parquet(data / "FIN/orders.parquet")
+    assert "trains in full" not in caplog.text
+    retrain(data, day=27)
+    assert "FIN trains in full: no recent classifier has the same past orders" in caplog.text
+    assert [(run.data.tags["full_training"], run.data.tags["checkpoints_reused"]) for run in runs(registry)] == [
+        ("2026-05-23", "0 of 4"),
+        ("2026-05-23", "4 of 5"),
+        ("2026-05-26", "0 of 3"),
+        ("2026-05-26", "0 of 4"),
+    ]
+
+
 def test_a_run_answers_to_the_champion_of_the_moment(data, registry, monkeypatch):
     configure(data, domains=["restaurant"])
     retrain(data, "--dry-run", day=27)

@@ -19,6 +19,10 @@ DESCRIPTION = "classifier.json"
 WEIGHTS = "weights.npz"
 
 
+def checkpoint_folder(classifier: Path, number: int) -> Path:
+    return classifier / f"checkpoint-{number}"
+
+
 def save_checkpoint(model: Transformer, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     vocabularies = {field: vocabulary.ids.tolist() for field, vocabulary in model.vocabularies._asdict().items()}

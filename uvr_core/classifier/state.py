@@ -8,6 +8,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from uvr_core.classifier.checkpoint import DESCRIPTION, WEIGHTS
+
 _ARRAYS = ("weights", "moments", "best", "files")
 
 
@@ -21,6 +23,13 @@ class State:
     moments: dict[str, np.ndarray] = field(default_factory=dict)
     best: dict[str, np.ndarray] = field(default_factory=dict)
     files: dict[str, np.ndarray] = field(default_factory=dict)  # the bytes of the finished checkpoints
+
+    def add(self, checkpoint: Path) -> None:
+        """Takes in the next finished checkpoint."""
+        for name in (DESCRIPTION, WEIGHTS):
+            self.files[f"{self.checkpoints}.{name}"] = np.fromfile(checkpoint / name, dtype=np.uint8)
+        self.checkpoints += 1
+        self.weights, self.moments, self.best = {}, {}, {}
 
     def save(self, path: Path) -> None:
         arrays = {f"{group}:{name}": array for group in _ARRAYS for name, array in getattr(self, group).items()}

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ import torch
 from uvr_core.classifier.checkpoint import (
     DESCRIPTION,
     WEIGHTS,
+    checkpoint_folder,
     load_checkpoint,
     save_checkpoint,
     set_weights,
@@ -27,6 +29,7 @@ from uvr_core.classifier.settings import ClassifierSettings
 from uvr_core.classifier.state import State
 from uvr_core.classifier.threads import threads_for
 from uvr_core.classifier.trainer import Trainer
+from uvr_core.errors import BundleError
 from uvr_core.sequences.batch import PurchaseLog, StoreTable
 
 WARM_UP = 0.05  # of a linear schedule
@@ -42,17 +45,21 @@ def train_classifier(
     out: Path,
     on_progress: Callable[[float], None] | None = None,
     on_state: Callable[[Path], None] | None = None,
-) -> None:
+    parent: tuple[Path, int] | None = None,
+) -> int:
     """Writes `out/checkpoint-<k>`, which has learnt from nothing at or after `cutoffs[k]`, and `out/curves.json`.
 
     `on_progress` gets increments that sum to 1. After each epoch and slice, `on_state` gets `out/state.npz`.
     A run that finds this file resumes from it, and ends as it would have without the interruption.
+    `parent` is an earlier run's folder, and how many of its first checkpoints are this run's too. They are copied, up
+    to the first that is damaged, and their number is returned.
     """
     if not len(cutoffs) or list(cutoffs) != sorted(cutoffs):
         raise ValueError("cutoffs must be one or more ascending instants")
     out.mkdir(parents=True, exist_ok=True)
     state = State.resume(out / "state.npz", _digest(log, cutoffs, settings, seed))
     run = _Run(settings, seed, out, state, on_state or (lambda path: None))
+    inherited = run.inherit(*parent) if parent else 0
     report = on_progress or (lambda amount: None)
 
     # A checkpoint's share of the progress bar is about its share of the work.
@@ -70,7 +77,8 @@ def train_classifier(
             with threads_for(settings.batch_size * settings.multiply_adds_a_target(len(corpus.vocabularies().store))):
                 run.finish(run.walk(corpus, cutoffs[number - 1], advance) if number else run.fit(corpus, advance))
     (out / "curves.json").write_text(json.dumps(state.curves, indent=1), encoding="utf-8")
-    (out / "state.npz").unlink()
+    (out / "state.npz").unlink(missing_ok=True)
+    return inherited
 
 
 def epoch_count(settings: ClassifierSettings, targets: int) -> int:
@@ -118,7 +126,6 @@ class _Run:
                 state.best = state.weights
             self._save()
         set_weights(trainer.model, state.best)
-        state.weights, state.moments, state.best = {}, {}, {}
         return trainer.model
 
     def walk(self, corpus: Corpus, since: int, advance: Callable[[float], None]) -> Transformer:
@@ -138,12 +145,21 @@ class _Run:
         return trainer.model
 
     def finish(self, model: Transformer) -> None:
-        number = self.state.checkpoints
-        save_checkpoint(model, self._folder(number))
-        for name in (DESCRIPTION, WEIGHTS):
-            self.state.files[f"{number}.{name}"] = np.fromfile(self._folder(number) / name, dtype=np.uint8)
-        self.state.checkpoints += 1
+        save_checkpoint(model, self._folder(self.state.checkpoints))
+        self.state.add(self._folder(self.state.checkpoints))
         self._save()
+
+    def inherit(self, parent: Path, checkpoints: int) -> int:
+        whole = 0
+        with suppress(BundleError, OSError, ValueError):
+            curves = json.loads((parent / "curves.json").read_bytes())
+            for number in range(checkpoints):
+                load_checkpoint(folder := checkpoint_folder(parent, number))
+                if number == self.state.checkpoints:  # or else an earlier attempt has it
+                    self.state.add(folder)
+                    self.state.curves = curves
+                whole += 1
+        return whole
 
     def restore(self, number: int) -> None:
         self._folder(number).mkdir(exist_ok=True)
@@ -151,7 +167,7 @@ class _Run:
             self.state.files[f"{number}.{name}"].tofile(self._folder(number) / name)
 
     def _folder(self, number: int) -> Path:
-        return self.out / f"checkpoint-{number}"
+        return checkpoint_folder(self.out, number)
 
     def _save(self) -> None:
         self.state.save(self.out / "state.npz")

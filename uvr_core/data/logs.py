@@ -106,6 +106,9 @@ class Logs:
         """Empty without logged slates."""
         return self._logged("funnel", dict.fromkeys(("day", "store", "impressions", "clicks", "purchases"), pl.Int32))
 
+    def orders_before(self, day: date) -> int:
+        return self.orders["time"].search_sorted(self.clock.midnight(day))
+
     def slates(self, day: date) -> pl.DataFrame:
         """The candidates of the sessions that began on `day`, by session and then store."""
         return pl.read_parquet(sorted((self.folder / "slates" / str(day)).iterdir()), glob=False).sort(

@@ -34,10 +34,14 @@ class Windows(BaseModel):
         return sorted(steps | {self.test_start})
 
 
-def plan_windows(logs: Logs, config: Config) -> Windows:
-    """Counts back from `as_of`, widening each window until every domain has its trial sessions."""
-    wanted, end = config.windows, logs.manifest.as_of
+def plan_windows(logs: Logs, config: Config, as_of: date | None = None) -> Windows:
+    """Counts back from `as_of`, widening each window until every domain has its trial sessions.
+
+    An earlier `as_of` than the logs' own gives the windows that a run of that day had.
+    """
+    wanted, end = config.windows, as_of or logs.manifest.as_of
     sessions = purchase_sessions(logs).filter(pl.col("domain").is_in([DOMAINS.index(d) for d in config.domains]))
+    sessions = between(sessions, date.min, end)
     if sessions.is_empty():
         raise DataError(f"{logs.manifest.country}: no {' or '.join(config.domains)} purchases before {end}")
     first_day = date.fromordinal(sessions["day"][0])
@@ -52,7 +56,7 @@ def plan_windows(logs: Logs, config: Config) -> Windows:
         trials = trials.filter(pl.col("domain").is_in(decidable))
     test_start = _start(trials, end, wanted.holdout_trials, wanted.test_days, widest)
     validation_start = _start(trials, test_start, wanted.holdout_trials, wanted.validation_days, widest)
-    reserved_until = logs.clock.day_of(logs.orders["time"][int(CLASSIFIER_SHARE * len(logs.orders))])
+    reserved_until = logs.clock.day_of(logs.orders["time"][int(CLASSIFIER_SHARE * logs.orders_before(end))])
     widest = min(wanted.max_train_days, (validation_start - reserved_until).days)
     train_start = max(first_day, _start(trials, validation_start, wanted.train_trials, wanted.train_days, widest))
 

@@ -16,14 +16,16 @@ class RunKey:
     data: str  # covers the country and as_of too
     config: str
     code: str
+    parent: str  # the full training that its classifier continues, and the checkpoints since
 
     @classmethod
     def of(cls, extract: Extract) -> Self:
         config = extract.config.model_dump_json(exclude={"operations"})
-        return cls(extract.logs.manifest.digest[:16], _digest(config), code_digest())
+        parent = extract.schedule.model_dump_json()
+        return cls(extract.logs.manifest.digest[:16], _digest(config), code_digest(), _digest(parent))
 
     def __str__(self) -> str:
-        return _digest(self.data, self.config, self.code)
+        return _digest(self.data, self.config, self.code, self.parent)
 
 
 @cache

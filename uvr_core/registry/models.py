@@ -14,7 +14,7 @@ from uvr_core.config import check_country_code
 from uvr_core.errors import BundleError, UvrError
 from uvr_core.registry.bundle import Bundle
 from uvr_core.registry.tracking import MISSING, Tracking, all_pages, unless
-from uvr_core.terms import SCOPES, Scope
+from uvr_core.terms import DOMAINS, SCOPES, Scope
 
 CHAMPION = "champion"
 PIN = "pinned"  # a registered model's tag, which says who pinned it and why
@@ -65,12 +65,20 @@ class Registry:
 
     def countries(self) -> list[str]:
         """Those with a registered model."""
+        return sorted({country for country, _ in self.champions()})
+
+    def champions(self) -> dict[tuple[str, Scope], int | None]:
+        """By country and domain, for every registered model. It is one query, which a service makes often."""
         if self.tracking.is_unborn:
-            return []
+            return {}
         with self.tracking.reach() as client:
-            models = all_pages(lambda page: client.search_registered_models("name LIKE 'uvr-%'", page_token=page))
-            matches = [re.fullmatch(rf"uvr-([A-Z][A-Z0-9_]+)-({'|'.join(SCOPES)})", model.name) for model in models]
-        return sorted({match[1] for match in matches if match})
+            models = list(all_pages(lambda page: client.search_registered_models("name LIKE 'uvr-%'", page_token=page)))
+        return {
+            (match[1], domain): int(model.aliases[CHAMPION]) if CHAMPION in model.aliases else None
+            for model in models
+            for domain in SCOPES
+            if (match := re.fullmatch(rf"uvr-([A-Z][A-Z0-9_]+)-{domain}", model.name))
+        }
 
     def version(self, country: str, domain: Scope, which: Literal["champion", "latest"]) -> int | None:
         if which == "latest":
@@ -95,6 +103,11 @@ class Registry:
         with self.tracking.reach() as client:
             found = all_pages(lambda page: client.search_model_versions(query, page_token=page))
             return dict(sorted((int(version.version), Version.of(version)) for version in found))
+
+    def rolled_back_days(self, country: str) -> list[date]:
+        """The as_of of each ranker that stands rolled back."""
+        versions = (version for domain in DOMAINS for version in self.versions(country, domain).values())
+        return [version.as_of for version in versions if version.rolled_back]
 
     def download(self, country: str, domain: Scope, version: int, into: Path) -> Bundle:
         """Puts the bundle's files in the folder `into`. Raises a BundleError unless it is whole and this model's."""

@@ -34,6 +34,7 @@ class Run:
         """The run with this extract's key, which is started if there is none."""
         manifest, key, experiment = extract.logs.manifest, RunKey.of(extract), tracking.experiment(EXPERIMENT)
         tags = {"country": manifest.country, "as_of": manifest.as_of, "key": key}
+        tags["full_training"] = extract.schedule.full_training
         tags |= {f"{part}_digest": digest for part, digest in asdict(key).items()}
         with country_lock(tracking, manifest.country) as require_held, tracking.reach() as client:
             found = client.search_runs([experiment], f"tags.key = '{key}'", max_results=1)

@@ -52,6 +52,8 @@ def prune(registry: Registry, country: str, domain: Scope, settings: OperationsS
         versions = registry.versions(country, domain)
         kept = {
             *list(versions)[-settings.keep_versions :],
+            # Warm starts must go on knowing of the last rollback.
+            *[number for number, version in versions.items() if version.rolled_back][-1:],
             *map(int, client.get_registered_model(name).aliases.values()),
         }
         target = registry.version(country, domain, "champion")

@@ -8,13 +8,20 @@ from uvr_core.data.histories import Histories
 from uvr_core.features.catalogue import catalogue_at
 from uvr_core.progress import progress_bar
 from uvr_core.stages.extract import Extract
+from uvr_core.stages.lineage import LINEAGE, Lineage, checkpoint_keys, shared_checkpoints
 
 
-def train(extract: Extract, out: Path, on_state: Callable[[Path], None] | None = None) -> None:
-    """Writes `checkpoint-<k>/` and `curves.json`. It resumes from `out/state.npz`, which `on_state` is told of."""
-    logs, config = extract.logs, extract.config
+def train(
+    extract: Extract, out: Path, on_state: Callable[[Path], None] | None = None, parent: Path | None = None
+) -> None:
+    """Writes `checkpoint-<k>/`, `curves.json` and, last, the lineage.
+
+    It resumes from `out/state.npz`, which `on_state` is told of. `parent` is an earlier run's `out`, from which it
+    takes the checkpoints that both have in common.
+    """
+    logs, config, keys = extract.logs, extract.config, checkpoint_keys(extract)
     with progress_bar(f"{logs.manifest.country}: training the classifier", 1) as advance:
-        train_classifier(
+        reused = train_classifier(
             Histories(logs, config.history_lag).purchase_log(config.domains),
             lambda instant: catalogue_at(logs, instant, config.delivery_radius_km).table,
             [logs.clock.midnight(day) for day in extract.classifier_cutoffs],
@@ -23,8 +30,6 @@ def train(extract: Extract, out: Path, on_state: Callable[[Path], None] | None =
             out,
             advance,
             on_state,
+            (parent, shared_checkpoints(keys, (parent / LINEAGE).read_bytes())) if parent else None,
         )
-
-
-def checkpoint_folder(classifier: Path, number: int) -> Path:
-    return classifier / f"checkpoint-{number}"
+    (out / LINEAGE).write_text(Lineage(keys=keys, reused=reused).model_dump_json())

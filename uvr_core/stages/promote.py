@@ -19,6 +19,7 @@ from uvr_core.registry.tracking import RegistryError
 from uvr_core.registry.versions import prune, register
 from uvr_core.stages.evaluate import evaluate
 from uvr_core.stages.extract import Extract
+from uvr_core.stages.lineage import read_lineage
 from uvr_core.stages.outcome import DomainOutcome, Outcome
 from uvr_core.stages.rankers import bundle_folder
 from uvr_core.terms import SCOPES, Scope
@@ -43,7 +44,9 @@ def judge_and_promote(
         seconds = seconds | {"judge": time.monotonic() - began}
         report = run_report(extract, classifier, evaluation, {d: own.summary for d, own in domains.items()}, seconds)
         if contest.is_news:
-            run.finish(evaluation, _tags(evaluation, domains, dry_run), seconds, report)
+            lineage = read_lineage(classifier)
+            reuse = {"checkpoints_reused": f"{lineage.reused} of {len(lineage.keys)}"}
+            run.finish(evaluation, _tags(evaluation, domains, dry_run) | reuse, seconds, report)
     except Exception:
         with suppress(RegistryError):
             run.fail()

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
+from uvr_core.classifier.checkpoint import checkpoint_folder
 from uvr_core.evaluation.results import RankerSummary
 from uvr_core.progress import progress_bar
 from uvr_core.ranker.fitting import feature_importance, fit_ranker, validation_curve
 from uvr_core.ranker.model import Ranker
 from uvr_core.registry.bundle import Bundle, BundleManifest
-from uvr_core.stages.classifier import checkpoint_folder
 from uvr_core.stages.extract import Extract
 from uvr_core.stages.slates import read_counts, read_rows
 from uvr_core.terms import Domain, Scope

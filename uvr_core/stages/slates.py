@@ -16,12 +16,12 @@ import polars as pl
 from pyarrow.parquet import ParquetWriter
 from pydantic import BaseModel
 
+from uvr_core.classifier.checkpoint import checkpoint_folder
 from uvr_core.classifier.scoring import Classifier
 from uvr_core.data.sessions import between, purchase_sessions
 from uvr_core.features.matrix import feature_names
 from uvr_core.features.replay import LoggedBatch, Replay
 from uvr_core.ranker.rows import training_rows, validation_rows
-from uvr_core.stages.classifier import checkpoint_folder
 from uvr_core.stages.extract import Extract
 from uvr_core.terms import DOMAINS, Domain
 
