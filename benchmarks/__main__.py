@@ -38,7 +38,7 @@ def main(patterns: tuple[str, ...], full: bool, again: bool, only_list: bool, ou
     Alone, it measures the short suite afresh. PATTERNS, such as 'quality/OMN/*', choose cells by name instead.
     """
     results = Results(out)
-    speed, quality = Speed(results), Quality(results, real)
+    speed, quality = Speed(results, real), Quality(results, real)
     ab_tests = AbTests(results, quality)
     cells = [*speed.cells, *quality.cells, *ab_tests.cells]
     chosen = choose(cells, patterns, full)
