@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from tests.two_tower.conftest import train
-from tests.two_tower.town import STEP, extracted, request, stores, write_town
+from tests.two_tower.town import SIDE_OF, STEP, extracted, request, stores, write_town
 from uvr_core.data.histories import Histories
 from uvr_core.data.sessions import between
 from uvr_core.errors import BundleError
@@ -20,15 +20,21 @@ from uvr_core.sequences.ragged import offsets_of
 from uvr_core.serving.messages import RequestError
 from uvr_core.serving.ranker import LiveRanker
 from uvr_core.serving.store import OnlineStore
-from uvr_core.stages.collections import judge_collections, sessions_of, train_collections, training_sessions
+from uvr_core.stages import collections
+from uvr_core.stages.collections import judge_collections, lexicon_of, train_collections, training_sessions
 from uvr_core.stages.publish import publish
 from uvr_core.stages.rankers import read_summary
 from uvr_core.two_tower.calibration import calibration
 from uvr_core.two_tower.inputs import Shelf
 from uvr_core.two_tower.judge import hits
+from uvr_core.two_tower.placing import Placing
 from uvr_core.two_tower.scorer import CollectionScorer
 from uvr_core.two_tower.sessions import collection_batches, collection_sessions
 from uvr_core.two_tower.trained import Towers
+
+
+def sessions_of(extract):
+    return collections.sessions_of(extract, lexicon_of(extract))
 
 
 def replay_of(extract):
@@ -184,15 +190,50 @@ def test_a_champion_with_few_hits_gives_finite_changes():
     assert (found["new"].relative, found["new"].low, found["new"].high) == (1, 0, 1)
 
 
-def test_orders_alone_train_the_order_head_on_seeded_tags(tmp_path):
-    trained = train(write_town(tmp_path / "data", logged=False), tmp_path, epochs=1)
-    logs = trained.extract.logs
-    sessions = collection_sessions(logs, 0)
+@pytest.fixture(scope="module")
+def unlogged(tmp_path_factory):
+    return write_town(tmp_path_factory.mktemp("unlogged"), logged=False)
+
+
+def test_orders_alone_train_the_order_head_on_seeded_tags(unlogged, tmp_path):
+    trained = train(unlogged, tmp_path, epochs=1, side_tag_weight=0.25)
+    logs, config, lexicon = trained.extract.logs, trained.extract.config, lexicon_of(trained.extract)
+    sessions = collection_sessions(logs, config, lexicon)
     drawn = sessions.with_columns(logs.stores.select("store_id", "tags")[sessions["purchased"]])
     assert len(drawn) == len(logs.orders) and drawn.select(pl.col("tags").list.contains(pl.col("tag")).all()).item()
-    assert 0.4 < (drawn.filter(store_id="Pizza chain")["tag"] == "Pizza").mean() < 0.6
-    assert sessions.equals(collection_sessions(logs, 0)) and not sessions.equals(collection_sessions(logs, 1))
+    for tag in ("Pizza", "Sushi"):  # listed first, and last
+        assert (drawn.filter(store_id=f"{tag} chain")["tag"] == tag).mean() == pytest.approx(1 / 1.25, abs=0.06)
+    assert sessions.equals(collection_sessions(logs, config, lexicon))
+    assert not sessions.equals(collection_sessions(logs, config.model_copy(update={"seed": 1}), lexicon))
     assert list(judged(trained).collections.calibration) == ["order"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "chain_tops"),
+    [
+        ({}, False),
+        ({"side_tag_weight": 1}, False),
+        ({"side_tag_weight": 1, "specialist_first": False}, True),
+    ],
+)
+def test_with_orders_alone_a_chain_does_not_top_its_side_tag(settings, chain_tops, unlogged, tmp_path, monkeypatch):
+    trained = train(unlogged, tmp_path, max_sessions=400, **settings)
+    ranker = live(trained.bundle, trained.extract, tmp_path, monkeypatch)
+    for first, (loved, side) in enumerate(SIDE_OF.items()):
+        users = [f"u{number}" for number in range(first, 30, 3)]
+        assert {ranked(ranker, loved, user=user)[0] for user in users} == {f"{loved} chain"}
+        assert any(ranked(ranker, side, user=user)[0] == f"{loved} chain" for user in users) == chain_tops
+
+
+def test_the_trial_weight_is_the_rankers_and_leaves_the_chances_alone(trained):
+    logged, towers = last_day(trained.extract), Towers.load(trained.bundle.towers)
+    assert towers.placing.trial_weight == trained.bundle.manifest.trial_weight == 2
+    weighted, plain = (
+        replace(towers, placing=Placing(trial_weight=weight)).bind(logged.market).score(logged.batch, with_chances=True)
+        for weight in (2, 1)
+    )
+    np.testing.assert_allclose(np.exp(weighted.ranker - plain.ranker), np.where(logged.known(), 1, 2))
+    np.testing.assert_array_equal(weighted.chances["order"], plain.chances["order"])
 
 
 def test_unlogged_baskets_get_no_head_and_a_seed_repeats(tmp_path):

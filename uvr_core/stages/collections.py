@@ -24,6 +24,7 @@ from uvr_core.two_tower.inputs import Layout, Shelf
 from uvr_core.two_tower.judge import CollectionJudge
 from uvr_core.two_tower.lexicon import Lexicon
 from uvr_core.two_tower.model import FUNNEL
+from uvr_core.two_tower.placing import Placing
 from uvr_core.two_tower.scorer import CollectionScorer
 from uvr_core.two_tower.sessions import collection_batches, collection_sessions, draws
 from uvr_core.two_tower.trained import MATCH, Towers
@@ -32,12 +33,15 @@ from uvr_core.two_tower.training import fit_towers, importance
 
 def train_collections(extract: Extract, out: Path) -> None:
     """Leaves a bundle among the rankers', unless there is nothing to learn from, which the gate reports."""
-    if not (fitted := fit(extract, training_sessions(extract, sessions_of(extract)))):
+    if not extract.logs.stores["tags"].list.len().sum():
+        return
+    lexicon = lexicon_of(extract)
+    if not (fitted := fit(extract, lexicon, training_sessions(extract, sessions_of(extract, lexicon)))):
         return
     towers, summary = fitted
-    manifest = bundle_manifest(extract, COLLECTIONS, [*towers.layout.pair_features, MATCH])
-    # Every session weighs the same here, whatever the rankers' balance.
-    manifest = manifest.model_copy(update={"trial_weight": 1.0, "cold_start_weight": 1.0})
+    # A user without orders has only untried stores, so no weight on cold starts could move one.
+    balance = {"trial_weight": towers.placing.trial_weight, "cold_start_weight": 1.0}
+    manifest = bundle_manifest(extract, COLLECTIONS, towers.features).model_copy(update=balance)
     bundle = Bundle(bundle_folder(out, COLLECTIONS), manifest)
     towers.save(bundle.towers)
     Bundle.seal(bundle.folder, manifest)
@@ -50,8 +54,8 @@ def judge_collections(
     if not (summary := read_summary(rankers, COLLECTIONS)):
         reason = "no model was trained: the stage failed, or no purchase had a tag and another candidate beside it"
         return DomainEvaluation(domain=COLLECTIONS, decision=Decision(blocks=[reason], warnings=[]))
-    sessions, windows = sessions_of(extract), extract.windows
     model = CollectionScorer(Bundle.open(bundle_folder(rankers, COLLECTIONS)), with_chances=True)
+    sessions, windows = sessions_of(extract, model.towers.lexicon), extract.windows
     rival = CollectionScorer(champion) if champion else None
     judge = CollectionJudge(model, rival, histories, training_sessions(extract, sessions))
     description = f"{extract.logs.manifest.country}: evaluating collections"
@@ -60,10 +64,15 @@ def judge_collections(
     return judge.verdict(extract.config.gate, summary)
 
 
-def sessions_of(extract: Extract) -> pl.DataFrame:
+def lexicon_of(extract: Extract) -> Lexicon:
+    logs, encoder = extract.logs, extract.config.collections.encoder
+    return Lexicon.of(logs.stores, partial(embed, encoder=encoder, cache=home() / "embeddings" / logs.manifest.country))
+
+
+def sessions_of(extract: Extract, lexicon: Lexicon) -> pl.DataFrame:
     """The collection sessions of the run's domains and windows."""
     windows = extract.windows
-    sessions = between(collection_sessions(extract.logs, extract.config.seed), windows.train_start, windows.end)
+    sessions = between(collection_sessions(extract.logs, extract.config, lexicon), windows.train_start, windows.end)
     return sessions.filter(pl.col("domain").is_in([DOMAINS.index(domain) for domain in windows.domains]))
 
 
@@ -79,13 +88,12 @@ def training_sessions(extract: Extract, sessions: pl.DataFrame) -> pl.DataFrame:
     return sessions.filter(np.random.default_rng(seed).permutation(len(sessions)) < settings.max_sessions)
 
 
-def fit(extract: Extract, sessions: pl.DataFrame) -> tuple[Towers, RankerSummary] | None:
+def fit(extract: Extract, lexicon: Lexicon, sessions: pl.DataFrame) -> tuple[Towers, RankerSummary] | None:
     """None if no session had a choice to learn from."""
     logs, config, settings = extract.logs, extract.config, extract.config.collections
     if sessions.is_empty():
         return None
     country, layout = logs.manifest.country, Layout.of(logs.manifest, config)
-    lexicon = Lexicon.of(logs.stores, partial(embed, encoder=settings.encoder, cache=home() / "embeddings" / country))
     stores = catalogue_at(logs, logs.clock.midnight(extract.windows.test_start), config.delivery_radius_km).table
     vocabulary = Vocabulary(np.unique(stores.store_id[~np.isnan(stores.lat)]))
 
@@ -102,8 +110,9 @@ def fit(extract: Extract, sessions: pl.DataFrame) -> tuple[Towers, RankerSummary
     steps = [step for step, labels in zip(FUNNEL, examples.labels.T, strict=True) if not np.isnan(labels).all()]
     with progress_bar(f"{country}: training the towers", settings.epochs) as advance:
         model, curve = fit_towers(examples, len(vocabulary), settings, config.seed, advance)
-    towers = Towers(model, layout, lexicon, vocabulary, steps)
-    return towers, RankerSummary(
+    trial_weight = settings.trial_weight or config.ranker.trial_weight
+    placing = Placing(trial_weight=trial_weight, specialist_first=settings.specialist_first)
+    return Towers(model, layout, lexicon, vocabulary, steps, placing), RankerSummary(
         trees=0,
         train_sessions=len(examples),
         train_rows=len(examples.labels),

@@ -17,6 +17,7 @@ from uvr_core.two_tower.model import FUNNEL
 from uvr_core.two_tower.tags import CollectionBatch
 
 _BAGS = ("ordered", "viewed", "candidates")
+_BY_CANDIDATE = ("pairs", "is_untried", "is_main", "is_side")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Examples:
         mentioned, numbers = np.unique(np.concatenate([bag.store for bag in bags.values()]), return_inverse=True)
         renumbered = np.split(numbers, np.cumsum([len(bag.store) for bag in bags.values()])[:-1])
         bags = {name: bags[name]._replace(store=store) for name, store in zip(_BAGS, renumbered, strict=True)}
-        requests = Requests(whole.tag[sessions], whole.session[sessions], pairs=whole.pairs[rows], **bags)
+        columns = {name: getattr(whole, name)[rows] for name in _BY_CANDIDATE}
+        requests = Requests(whole.tag[sessions], whole.session[sessions], **bags, **columns)
         return Examples(Stores(*(column[mentioned] for column in self.stores)), requests, self.labels[rows])
 
     @classmethod
@@ -46,7 +48,7 @@ class Examples:
         first_rows = offsets_of(np.array([len(part.stores.code) for part in parts]))[:-1]
         fields: dict[str, Any] = {
             name: np.concatenate([getattr(part.requests, name) for part in parts])
-            for name in ("tag", "session", "pairs")
+            for name in ("tag", "session", *_BY_CANDIDATE)
         }
         fields |= {name: _joined([getattr(part.requests, name) for part in parts], first_rows) for name in _BAGS}
         stores = Stores(*map(np.concatenate, zip(*(part.stores for part in parts), strict=True)))

@@ -12,18 +12,19 @@ from uvr_core.config import Config
 from uvr_core.data.logs import Manifest
 from uvr_core.features.candidates import Candidates
 from uvr_core.features.definitions import CLASSIFIER
+from uvr_core.features.loops import first_positions
 from uvr_core.features.market import Market
 from uvr_core.features.matrix import STORE_PREFIX, feature_matrix, feature_names
-from uvr_core.sequences.ragged import offsets_of, owners
+from uvr_core.sequences.ragged import owners
 from uvr_core.sequences.vocabulary import UNKNOWN, Vocabulary
-from uvr_core.two_tower.lexicon import Lexicon, unit
-from uvr_core.two_tower.tags import CollectionBatch, Members
+from uvr_core.two_tower.aboutness import TAG_FEATURES, Aboutness
+from uvr_core.two_tower.lexicon import Lexicon
+from uvr_core.two_tower.tags import CollectionBatch
 
 PERFORMANCE = (
     *("share_2d", "share_10d", "trial_share", "retention", "reorder_rate"),
     *("conversion_rate", "click_rate", "mean_basket", "days_since_first_order"),
 )
-TAG_FEATURES = ("tag_similarity", "tag_similarity_gap", "tag_position", "tag_share")
 SESSION_WIDTH = 10
 VIEW_HALF_LIFE_DAYS = 14
 
@@ -72,6 +73,10 @@ class Requests:
     viewed: Bag
     candidates: Bag  # a weight is how many of the collection a sampled candidate stands for
     pairs: np.ndarray  # a row of features for each candidate
+    # For each candidate too, whether the user has never ordered there, and what the tag is to the store.
+    is_untried: np.ndarray
+    is_main: np.ndarray
+    is_side: np.ndarray
 
 
 class Shelf:
@@ -79,24 +84,16 @@ class Shelf:
 
     def __init__(self, market: Market, layout: Layout, lexicon: Lexicon, vocabulary: Vocabulary) -> None:
         self.market, self._layout = market, layout
-        catalogue, members = market.catalogue, Members(market.catalogue)
-        self._members = members
-        # A tag that is newer than the model means what its stores have in common, and a new store what its tags do.
-        text, tags = lexicon.of_stores(catalogue.frame), lexicon.of_tags(members.names)
-        tags = _filled(tags, members.tag, text[members.store] * members.share[:, None] ** 2)
-        text = _filled(text, members.store, tags[members.tag])
-        self._tags = _with_zero_row(tags)
-
-        similarity = np.einsum("ij,ij->i", text[members.store], tags[members.tag])
-        best = np.full(len(catalogue), -1.0)
-        np.maximum.at(best, members.store, similarity)
-        fit = similarity, similarity - best[members.store], members.position, members.share
-        self._fit = dict(zip(TAG_FEATURES, (np.append(values, np.nan) for values in fit), strict=True))
+        catalogue, about = market.catalogue, Aboutness(market.catalogue, lexicon)
+        self._members, self._tags = about.members, _with_zero_row(about.tag_vectors)
+        self._fit = np.pad(about.features, ((0, 0), (0, 1)), constant_values=np.nan)
+        self._shared = [name for name in layout.pair_features if name not in TAG_FEATURES]
+        self._own = [TAG_FEATURES.index(name) for name in layout.pair_features if name in TAG_FEATURES]
 
         numbers = [market.statistics.stores[name] for name in PERFORMANCE]
         numbers += [catalogue.numbers[name] for name in layout.store_columns]
         self.stores = Stores(
-            _with_zero_row(text),
+            _with_zero_row(about.store_vectors),
             _with_zero_row(_percentiles(np.stack(numbers, axis=1)[:-1], catalogue.numbers["lat"][:-1])),
             np.append(vocabulary.codes(catalogue.table.store_id), UNKNOWN),
         )
@@ -104,18 +101,18 @@ class Shelf:
     def requests(self, batch: CollectionBatch, rows: np.ndarray | None = None) -> Requests:
         """For the candidates of `rows`, or all."""
         candidates = Candidates(batch, self.market, np.empty(0), rows)
-        tag, past = self._members.numbers(batch.tag), candidates.past
+        pairs_of, past = self._members.finder(batch.tag), candidates.past
 
         def bag(session: np.ndarray, store: np.ndarray, weight: np.ndarray, prior: float) -> Bag:
             if self._layout.filter_history:
-                kept = self._members.pair(tag[session], store) >= 0
+                kept = pairs_of(session, store) >= 0
                 session, store, weight = session[kept], store[kept], weight[kept]
             weight = weight / (np.bincount(session, weight, len(batch))[session] + prior)
             return _bag(session, candidates.listing_of(store), weight, len(batch))
 
         ordered = bag(*past.stores(), prior=0)
         viewer, clicks = owners(batch.click_offsets), batch.clicks
-        rejected = ~np.isin(viewer << 32 | clicks.store, past.session << 32 | past.store)
+        rejected = first_positions(viewer, clicks.store, past.session, past.store) == len(past.store)
         fading = np.exp2((clicks.time - batch.context.time[viewer]) / DAY / VIEW_HALF_LIFE_DAYS)
         viewed = bag(viewer[rejected], clicks.store[rejected], fading[rejected], prior=1)
 
@@ -125,28 +122,22 @@ class Shelf:
             *(np.log1p(past.length) / 2, past.total(past.is_trial) / (past.length + 1)),
             *(stores_tried == 0, np.log1p(stores_tried), np.log1p(np.diff(batch.slate_offsets)) / 2 - 1),
         )
-        names, pair = self._layout.pair_features, self._members.pair(tag[candidates.session], candidates.store)
-        shared = feature_matrix(candidates, [name for name in names if name not in self._fit])
+        fit = self._fit.take(pairs_of(candidates.session, candidates.store), axis=1)
         return Requests(
-            self._tags[tag],
+            self._tags[self._members.numbers(batch.tag)],
             np.array(session, dtype=np.float32).T,
             ordered,
             viewed,
-            _bag(candidates.session, candidates.listing, np.ones(len(candidates)), len(batch)),
-            np.vstack([shared.T, *(self._fit[name][pair] for name in names if name in self._fit)], dtype=np.float32).T,
+            _bag(candidates.session, candidates.listing, np.ones(len(candidates), np.float32), len(batch)),
+            np.concatenate([feature_matrix(candidates, self._shared).T, fit[self._own]]).T,
+            is_untried=candidates.orders == 0,
+            is_main=fit[TAG_FEATURES.index("tag_is_main")] == 1,
+            is_side=fit[TAG_FEATURES.index("tag_is_side")] == 1,
         )
 
 
 def _bag(session: np.ndarray, store: np.ndarray, weight: np.ndarray, sessions: int) -> Bag:
-    return Bag(store.astype(np.int64), weight.astype(np.float32), offsets_of(np.bincount(session, minlength=sessions)))
-
-
-def _filled(vectors: np.ndarray, owner: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """Each zero vector replaced by the direction of its parts' sum."""
-    unknown = np.count_nonzero(vectors, axis=1) == 0
-    sums = np.zeros_like(vectors)
-    np.add.at(sums, owner[unknown[owner]], parts[unknown[owner]])
-    return vectors + unit(sums)
+    return Bag(np.asarray(store, np.int64), np.asarray(weight, np.float32), session.searchsorted(range(sessions + 1)))
 
 
 def _percentiles(values: np.ndarray, lat: np.ndarray) -> np.ndarray:

@@ -52,8 +52,12 @@ class TwoTower(nn.Module):
     def forward(self, stores_SD: Tensor, requests: Requests, pairs_RI: Tensor) -> tuple[Tensor, Tensor]:
         """Each candidate's score, which sorts a session as P(order) does, and the towers' part in it."""
         store, _, offsets = requests.candidates
-        users_RD = self.user_vectors(stores_SD, requests).index_select(0, torch.from_numpy(owners(offsets)))
-        match = (users_RD * stores_SD.index_select(0, torch.from_numpy(store))).sum(1)
+        users_BD, rows = self.user_vectors(stores_SD, requests), torch.from_numpy(store)
+        if len(users_BD) == 1:  # a live request needs no copy of a vector for each candidate
+            match = (stores_SD @ users_BD[0]).index_select(0, rows)
+        else:
+            users_RD = users_BD.index_select(0, torch.from_numpy(owners(offsets)))
+            match = (users_RD * stores_SD.index_select(0, rows)).sum(1)
         return match + self.pair(pairs_RI), match
 
     def heads(self, score: Tensor, requests: Requests, pairs_RI: Tensor) -> Heads:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from uvr_core.settings import Settings
 
@@ -15,6 +15,9 @@ class CollectionSettings(Settings):
     view_weight: float = Field(default=0.2, ge=0, le=1)
     pair_features: Literal["ranker", "distance"] = "ranker"
     signals: Literal["funnel", "orders"] = "funnel"
+    side_tag_weight: float = Field(default=0.02, gt=0, le=1)
+    specialist_first: bool = True
+    trial_weight: PositiveFloat | None = None
 
     held_out_users: float = Field(default=0.0, ge=0, lt=1)
     held_out_tags: tuple[str, ...] = ()

@@ -1,6 +1,6 @@
 """Which stores each collection holds, and requests that name one."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -31,16 +31,21 @@ class Members:
         self.share = links.weight  # one over the store's number of tags
         self.position = np.arange(len(self.tag)) - links.offsets[owners(links.offsets)]
         self._numbers = {name: number for number, name in enumerate(self.names)}
-        keys = self.tag.astype(np.int64) << 32 | self.store
-        self._pairs = np.append(np.argsort(keys), -1)
-        self._keys = np.append(np.sort(keys), np.iinfo(np.int64).max)
+        self._stores = len(catalogue)
+        by_tag = np.split(np.argsort(self.tag, kind="stable"), np.cumsum(np.bincount(self.tag)))
+        self._by_tag = {name: (self.store[pairs], pairs) for name, pairs in zip(self.names, by_tag, strict=False)}
 
     def numbers(self, tags: Iterable[str]) -> np.ndarray:
         """-1 for a tag that no store has."""
         return np.array([self._numbers.get(tag, -1) for tag in tags], dtype=np.int64)
 
-    def pair(self, tag: np.ndarray, store: np.ndarray) -> np.ndarray:
-        """The number of each pair, or -1 where the store lacks the tag."""
-        wanted = tag << 32 | store
-        found = self._keys.searchsorted(wanted)
-        return np.where(self._keys[found] == wanted, self._pairs[found], -1)
+    def finder(self, tags: Iterable[str]) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """Given each session's tag: from sessions and stores to their pairs, with -1 where the store lacks the tag."""
+        rows: dict[str, int] = {}
+        row = np.array([rows.setdefault(tag, len(rows)) for tag in tags], dtype=np.int64)
+        table = np.full((len(rows), self._stores + 1), -1, dtype=np.int32)
+        for tag in rows.keys() & self._by_tag.keys():
+            stores, pairs = self._by_tag[tag]
+            table[rows[tag], stores] = pairs
+        start = row * table.shape[1]
+        return lambda session, store: table.take(start.take(session) + np.minimum(store, self._stores))

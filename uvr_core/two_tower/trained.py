@@ -15,11 +15,12 @@ from uvr_core.sequences.vocabulary import UNKNOWN, Vocabulary
 from uvr_core.two_tower.inputs import PERFORMANCE, Layout, Shelf
 from uvr_core.two_tower.lexicon import Lexicon
 from uvr_core.two_tower.model import FUNNEL, TwoTower
+from uvr_core.two_tower.placing import Placing
 from uvr_core.two_tower.tags import CollectionBatch
 
 DESCRIPTION = "towers.json"
 ARRAYS = "towers.npz"
-MATCH = "tower_match"  # the towers' dot product, which follows the pair features in `Scores.features`
+MATCH = "tower_match"  # the towers' dot product
 
 
 class _Description(BaseModel):
@@ -29,6 +30,7 @@ class _Description(BaseModel):
     view_weight: float
     store_ids: list[str]
     lexicon: dict[str, dict[str, int]]
+    placing: Placing = Placing()
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,12 @@ class Towers:
     lexicon: Lexicon
     vocabulary: Vocabulary
     steps: list[str]  # of FUNNEL, those that had labels
+    placing: Placing
+
+    @property
+    def features(self) -> list[str]:
+        """The columns of `Scores.features`. Those after the pair features are terms of the score."""
+        return [*self.layout.pair_features, MATCH, *self.placing.names]
 
     def bind(self, market: Market) -> "BoundTowers":
         return BoundTowers(self, Shelf(market, self.layout, self.lexicon, self.vocabulary))
@@ -54,6 +62,7 @@ class Towers:
             view_weight=self.model.view_weight,
             store_ids=self.vocabulary.ids.tolist(),
             lexicon=lexicon,
+            placing=self.placing,
         )
         (folder / DESCRIPTION).write_text(description.model_dump_json(), encoding="utf-8")
 
@@ -70,7 +79,7 @@ class Towers:
         with torch.random.fork_rng(devices=[]):
             model = TwoTower(pair, numbers, len(vocabulary), saved.width, saved.view_weight)
         model.load_state_dict(tensors)
-        return cls(model, saved.layout, lexicon, vocabulary, saved.steps)
+        return cls(model, saved.layout, lexicon, vocabulary, saved.steps, saved.placing)
 
 
 class BoundTowers:
@@ -79,6 +88,7 @@ class BoundTowers:
     @torch.inference_mode()
     def __init__(self, towers: Towers, shelf: Shelf) -> None:
         self._model, self._steps, self._shelf = towers.model, towers.steps, shelf
+        self._placing = towers.placing
         self._stores_SD = towers.model.store_vectors(shelf.stores)
 
     @torch.inference_mode()
@@ -91,5 +101,7 @@ class BoundTowers:
             funnel = -np.expm1(self._model.heads(score, requests, pairs_RI).log_miss.numpy())
             chances = {step: funnel[:, FUNNEL.index(step)] for step in self._steps}
         is_new = self._shelf.stores.code[requests.candidates.store] == UNKNOWN
-        features = np.vstack([requests.pairs.T, match.numpy()]).T
-        return Scores(score.numpy().astype(np.float64), np.where(is_new, np.nan, match.numpy()), features, chances)
+        terms = self._placing.terms(score.numpy(), requests)
+        features = np.concatenate([requests.pairs.T, np.array([match.numpy(), *terms], dtype=np.float32)]).T
+        ranker = sum(terms, score.numpy().astype(np.float64))
+        return Scores(ranker, np.where(is_new, np.nan, match.numpy()), features, chances)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from uvr_core.classifier.threads import threads_for
 from uvr_core.ranker.base import BaseScore
 from uvr_core.ranker.fitting import spread_within
 from uvr_core.sequences.ragged import owners
@@ -42,23 +43,28 @@ def fit_towers(
         optimizer, settings.learning_rate, total_steps=settings.epochs * steps, pct_start=0.15, cycle_momentum=False
     )
     curve = []
-    for _ in range(settings.epochs):
-        total = 0.0
-        for sessions in np.array_split(rng.permutation(len(examples)), steps):
-            batch = examples.take(sessions)
-            batch.stores.code[rng.random(len(batch.stores.code)) < ID_DROPOUT] = UNKNOWN
-            batch.requests.tag[rng.random(len(batch)) < TAG_DROPOUT] = 0
-            pairs_RI = pair.inputs(batch.requests.pairs)
-            score, _ = model(model.store_vectors(batch.stores), batch.requests, pairs_RI)
-            loss = funnel_loss(model.heads(score, batch.requests, pairs_RI), batch)
-            optimizer.zero_grad()
-            (loss / len(batch)).backward()
-            optimizer.step()
-            schedule.step()
-            total += loss.item()
-        curve.append(total / len(examples))
-        advance(1)
+    # The pair head's hidden layer, over every candidate of a step, is most of the work.
+    with threads_for(len(examples.labels) / steps * pair.hidden.numel()):
+        for _ in range(settings.epochs):
+            total = 0.0
+            for sessions in np.array_split(rng.permutation(len(examples)), steps):
+                loss = _noisy_loss(model, examples.take(sessions), rng)
+                optimizer.zero_grad()
+                (loss / len(sessions)).backward()
+                optimizer.step()
+                schedule.step()
+                total += loss.item()
+            curve.append(total / len(examples))
+            advance(1)
     return model, curve
+
+
+def _noisy_loss(model: TwoTower, batch: Examples, rng: np.random.Generator) -> Tensor:
+    batch.stores.code[rng.random(len(batch.stores.code)) < ID_DROPOUT] = UNKNOWN
+    batch.requests.tag[rng.random(len(batch)) < TAG_DROPOUT] = 0
+    pairs_RI = model.pair.inputs(batch.requests.pairs)
+    score, _ = model(model.store_vectors(batch.stores), batch.requests, pairs_RI)
+    return funnel_loss(model.heads(score, batch.requests, pairs_RI), batch)
 
 
 def funnel_loss(heads: Heads, batch: Examples) -> Tensor:

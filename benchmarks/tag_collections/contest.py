@@ -1,16 +1,8 @@
-"""The ranker for collections against its baselines and ablations, and its latency over HTTP.
+"""The ranker for collections against its baselines and ablations."""
 
-    python -m benchmarks.tag_collections [medium] [OMN] [USA] [latency] [--tuning]
-
-The file is not called `collections`, which would hide the standard library's from every script in this folder.
-"""
-
-import json
-import sys
-import tempfile
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,27 +10,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from benchmarks import serving, serving_setup
-from benchmarks.cells import ROOT, Row, Skip
-from benchmarks.quality.data_sets import DataSet, data_sets
-from tests.serving.harness import extracted, promote, trained
+from benchmarks.cells import Row
+from benchmarks.quality.data_sets import DataSet
+from benchmarks.tag_collections.bandit import Bandit
+from tests.serving.harness import trained
 from uvr_core.data.sessions import between
 from uvr_core.evaluation.judge import ranks_of
 from uvr_core.evaluation.metrics import changes
 from uvr_core.features.candidates import Candidates
 from uvr_core.features.replay import LoggedBatch, Replay
-from uvr_core.registry.bundle import Bundle
 from uvr_core.scorer import Scorer
+from uvr_core.sequences.ragged import ranks_within
+from uvr_core.simulator.truth import oracle_scores
 from uvr_core.stages import collections
 from uvr_core.stages.extract import Extract, extract
-from uvr_core.stages.rankers import bundle_folder
-from uvr_core.terms import COLLECTIONS, DOMAINS
+from uvr_core.terms import DOMAINS
 from uvr_core.two_tower.calibration import Calibrations
 from uvr_core.two_tower.judge import LARGE_COLLECTION, measures, popularity_scores
 from uvr_core.two_tower.sessions import collection_batches, collection_sessions
 from uvr_core.two_tower.trained import Towers
 
-REAL = ROOT.parent / "shared/real"
 MODEL = "two towers"
 ABLATIONS: dict[str, dict[str, Any]] = {
     "without tag filtering": {"filter_history": False},
@@ -47,53 +38,9 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "towers and distance only, without tag filtering": {"pair_features": "distance", "filter_history": False},
 }
 HELD_OUT = 0.25  # of the users, and of the tags
-CAMPAIGN = "Campaign"
+REGULAR_ORDERS = 3
 
 Scoring = Callable[[LoggedBatch], np.ndarray]
-
-
-def run(names: Sequence[str] = ("medium", "OMN", "USA", "latency"), back: int = 0) -> list[Row]:
-    """`back` is 0 for the reporting windows and 1 for the tuning windows."""
-    rows: list[Row] = []
-    with serving.own_home() as folder:
-        for data_set in (each for each in data_sets(REAL, folder) if each.name in names):
-            try:
-                rows += Contest(data_set, back, Path(tempfile.mkdtemp(dir=folder))).rows()
-            except Skip as reason:
-                print(reason, file=sys.stderr)
-        if "latency" in names:
-            rows += latency(Path(tempfile.mkdtemp(dir=folder)))
-    return rows
-
-
-class Bandit:
-    """Thompson sampling, with a Beta posterior of each store's chance in each collection. It learns every midnight."""
-
-    def __init__(self, stores: int) -> None:
-        self._counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, stores)))
-        self._today: list[LoggedBatch] = []
-        self._rng = np.random.default_rng(0)
-
-    def __call__(self, logged: LoggedBatch) -> np.ndarray:
-        """Takes batches in order of time."""
-        if self._today and self._today[0].market.day < logged.market.day:
-            for earlier in self._today:
-                for tag, rows in _by_tag(earlier):
-                    np.add.at(self._counts[tag], (earlier.purchased[rows].astype(int), earlier.batch.store[rows]), 1)
-            self._today.clear()
-        self._today.append(logged)
-        scores = np.empty(len(logged.purchased))
-        for tag, rows in _by_tag(logged):
-            misses, orders = self._counts[tag][:, logged.batch.store[rows]]
-            # The prior is worth one order, at the collection's mean rate.
-            all_misses, all_orders = self._counts[tag].sum(axis=1) + 1
-            scores[rows] = self._rng.beta(orders + 1, misses + all_misses / all_orders)
-        return scores
-
-
-def _by_tag(logged: LoggedBatch) -> list[tuple[str, np.ndarray]]:
-    tags = logged.sessions["tag"].gather(logged.batch.session).to_frame().with_row_index()
-    return [(tag, np.array(rows)) for tag, rows in tags.group_by("tag", maintain_order=True).agg("index").rows()]
 
 
 class Contest:
@@ -104,7 +51,9 @@ class Contest:
         (start, end), config = data_set.window(back), data_set.config({})
         self.extract = extract(data_set.data, data_set.country, start, config, folder / "start")
         logs = extract(data_set.data, data_set.country, end, config, folder / "end").logs
-        sessions, replay = collection_sessions(logs, config.seed), Replay(logs, "live", config.delivery_radius_km)
+        self.lexicon = collections.lexicon_of(self.extract)
+        sessions = collection_sessions(logs, config, self.lexicon)
+        replay = Replay(logs, "live", config.delivery_radius_km)
         self.user_ids, self.bandit = logs.users["user_id"], Bandit(len(logs.store_domains))
         for logged in collection_batches(replay, between(sessions, self.extract.windows.train_start, start), "Bandit"):
             self.bandit(logged)
@@ -118,12 +67,16 @@ class Contest:
             "Thompson sampling": self.bandit,
             "UVR within the collection": self._uvr(),
             MODEL: _scoring(model),
+            "with trial weight 1": _scoring(model, trial_weight=1),
+            "without specialist_first": _scoring(model, specialist_first=False),
         }
         for name, settings in ABLATIONS.items():
             if "signals" not in settings or self.extract.logs.manifest.has_slates:
                 contenders[name] = _scoring(self._fit(**settings)[0])
+        if self.data_set.simulated:
+            contenders |= self._on_drawn_tags() | {"oracle": self._oracle()}
 
-        tags = sorted(set(collections.sessions_of(self.extract)["tag"]))
+        tags = sorted(set(collections.sessions_of(self.extract, self.lexicon)["tag"]))
         new_tags = np.random.default_rng(0).permutation(tags)[: round(HELD_OUT * len(tags))].tolist()
         tagless, _ = self._fit(held_out_tags=new_tags)
         known = {tag: row for tag, row in tagless.lexicon.tags.items() if tag not in new_tags}
@@ -133,7 +86,8 @@ class Contest:
             "without their sessions or text": _scoring(replace(tagless, lexicon=replace(tagless.lexicon, tags=known))),
             "without those users": _scoring(userless),
         }
-        ranks = pl.concat(self._ranks(logged, contenders | held_out) for logged in self.batches)
+        scores = [{name: each(logged) for name, each in (contenders | held_out).items()} for logged in self.batches]
+        ranks = pl.concat(map(self._ranks, self.batches, scores))
         parts = {
             "all": (pl.lit(True), list(contenders)),
             f"over {LARGE_COLLECTION} stores": (pl.col("size") > LARGE_COLLECTION, list(contenders)),
@@ -144,26 +98,64 @@ class Contest:
         for part, (chosen, names) in parts.items():
             yield from (self._row(part, ranks.filter(chosen), name) for name in names)
         yield from self._calibration(model)
+        if self.data_set.simulated:
+            yield from self._side_tags(scores, list(contenders))
 
-    def _fit(self, **settings: Any) -> tuple[Towers, list[str]]:
+    def _fit(self, other: Extract | None = None, **settings: Any) -> tuple[Towers, list[str]]:
         """A model, and the users whom it met."""
-        source = Extract(self.extract.folder)
+        source = Extract((other or self.extract).folder)
         vars(source)["config"] = self.data_set.config({"collections": settings})
-        sessions = collections.training_sessions(source, collections.sessions_of(source))
-        fitted = collections.fit(source, sessions)
+        sessions = collections.training_sessions(source, collections.sessions_of(source, self.lexicon))
+        fitted = collections.fit(source, self.lexicon, sessions)
         assert fitted
         return fitted[0], source.logs.users["user_id"].gather(sessions["user"].unique()).to_list()
+
+    def _on_drawn_tags(self) -> dict[str, Scoring]:
+        """Trained as a team without session logs would, and measured on the collections that people did open."""
+        country, data = self.data_set.country, self.folder / "orders only"
+        (data / country).mkdir(parents=True)
+        for table in ("stores.parquet", "orders.parquet"):
+            shutil.copy(Path(self.data_set.data, country, table), data / country)
+        bare = extract(str(data), country, self.extract.logs.manifest.as_of, self.extract.config, data / "extract")
+        plain = {"side_tag_weight": 1, "specialist_first": False}
+        return {
+            "on drawn tags": _scoring(self._fit(bare)[0]),
+            "on evenly drawn tags, without specialist_first": _scoring(self._fit(bare, **plain)[0]),
+        }
+
+    def _oracle(self) -> Scoring:
+        sessions = pl.concat(logged.sessions["session_id"] for logged in self.batches).to_list()
+        truth = oracle_scores(self.data_set.data, self.data_set.country, sessions=sessions)
+        keys = ["session_id", "store_id"]
+        return lambda logged: _listed(logged).join(truth, keys, "left", maintain_order="left")["score"].to_numpy()
+
+    def _side_tags(self, scores: list[dict[str, np.ndarray]], names: list[str]) -> Iterator[Row]:
+        """How often a regular's store comes first in the collection of one of its side tags, despite a specialist."""
+        candidates = pl.concat(
+            _listed(logged).with_columns(
+                **{name: ranks_within(own[name], logged.batch.slate_offsets) == 1 for name in names},
+                purchased=logged.purchased,
+                orders=Candidates(logged.batch, logged.market, np.empty(0)).orders,
+            )
+            for logged, own in zip(self.batches, scores, strict=True)
+        )
+        # The simulator lists a store's main tag first, and a broad collection is no store's main tag.
+        specialist = pl.col("tags").list.first() == pl.col("tag")
+        haunts = candidates.filter(specialist.any().over("session_id"), ~specialist, pl.col("orders") >= REGULAR_ORDERS)
+        sessions = haunts.group_by("session_id").agg(pl.col("purchased", *names).any())
+        for name in ["purchased", *names]:
+            row = {"benchmark": f"collections, {self.data_set.name}, a regular's store in a side tag's collection"}
+            yield row | {"sessions": len(sessions), "is first for": name, "share": round(sessions[name].mean() or 0, 3)}
 
     def _uvr(self) -> Scoring:
         scorers = {name: Scorer(bundle) for name, bundle in trained(self.extract, self.folder / "uvr").items()}
         return lambda logged: scorers[DOMAINS[logged.batch.domain[0]]].score(logged.batch, logged.market).ranker
 
-    def _ranks(self, logged: LoggedBatch, contenders: dict[str, Scoring]) -> pl.DataFrame:
+    def _ranks(self, logged: LoggedBatch, scores: dict[str, np.ndarray]) -> pl.DataFrame:
         sessions = logged.sessions.select(
             "tag", user_id=self.user_ids.gather(logged.sessions["user"]), size=np.diff(logged.batch.slate_offsets)
         )
-        ranks = ranks_of(logged, {name: scoring(logged) for name, scoring in contenders.items()})
-        return ranks.hstack(sessions.filter(logged.in_slate))
+        return ranks_of(logged, scores).hstack(sessions.filter(logged.in_slate))
 
     def _row(self, part: str, ranks: pl.DataFrame, name: str) -> Row:
         found = measures(ranks, name)
@@ -190,41 +182,15 @@ class Contest:
                 }
 
 
+def _listed(logged: LoggedBatch) -> pl.DataFrame:
+    stores = logged.market.catalogue.frame.select("store_id", "tags")[logged.batch.store]
+    return logged.sessions.select("session_id", "tag")[logged.batch.session].hstack(stores)
+
+
 def _popularity(logged: LoggedBatch) -> dict[str, np.ndarray]:
     return popularity_scores(Candidates(logged.batch, logged.market, np.empty(0)))
 
 
-def _scoring(model: Towers) -> Scoring:
-    bind = lru_cache(1)(model.bind)
+def _scoring(model: Towers, **placing: Any) -> Scoring:
+    bind = lru_cache(1)(replace(model, placing=model.placing.model_copy(update=placing)).bind)
     return lambda logged: bind(logged.market).score(logged.batch).ranker
-
-
-@dataclass(frozen=True)
-class _Campaign(serving_setup.Setup):
-    """The serving benchmark's country, with one tag on every store."""
-
-    fields: dict[str, Any]
-
-    def requests(self, candidates: int, size: str = "V3") -> list[dict[str, Any]]:
-        return [request | {"tag": CAMPAIGN} | self.fields for request in super().requests(candidates)]
-
-
-def latency(folder: Path) -> Iterator[Row]:
-    """As in the serving benchmark: one core, full histories, and a delivery price for each of 1,500 candidates."""
-    settings = serving_setup.set_up(folder).extract.config.model_dump(include={"data"})
-    path = folder / "data/FIN/stores.parquet"
-    pl.read_parquet(path).with_columns(pl.col("tags").list.concat(pl.lit(CAMPAIGN))).write_parquet(path)
-    settings["collections"] = {"enabled": True, "encoder": "sentence-transformers/all-MiniLM-L6-v2"}
-    source = extracted(folder / "data", folder / "campaign", settings=settings)
-    collections.train_collections(source, folder)
-    promote(Bundle.open(bundle_folder(folder, COLLECTIONS)), folder / "champion")
-    for case, fields in {"all 1,500 returned": {}, "the best 12 returned": {"limit": 12}}.items():
-        bench = serving.Bench(_Campaign(source, {}, fields), folder)
-        with serving.pinned(serving.OTHER_CORES), bench.uvr() as client:
-            yield {"benchmark": "collections, latency"} | bench.measure(case, client, serving.Load(1500, 50, MODEL))
-
-
-if __name__ == "__main__":
-    asked = [name for name in sys.argv[1:] if name != "--tuning"]
-    found = run(*([asked] if asked else []), back=int("--tuning" in sys.argv))
-    print(*map(json.dumps, found), sep="\n")
