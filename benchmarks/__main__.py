@@ -14,6 +14,7 @@ from benchmarks.markdown import table
 from benchmarks.quality.suite import Quality
 from benchmarks.quality.tables import quality_sections
 from benchmarks.speed import Speed
+from benchmarks.tag_collections.suite import Collections
 
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
@@ -40,7 +41,8 @@ def main(patterns: tuple[str, ...], full: bool, again: bool, only_list: bool, ou
     results = Results(out)
     speed, quality = Speed(results, real), Quality(results, real)
     ab_tests = AbTests(results, quality)
-    cells = [*speed.cells, *quality.cells, *ab_tests.cells]
+    collections = Collections(results, quality.data_sets)
+    cells = [*speed.cells, *quality.cells, *ab_tests.cells, *collections.cells]
     chosen = choose(cells, patterns, full)
     if only_list:
         for cell in chosen:
@@ -52,7 +54,7 @@ def main(patterns: tuple[str, ...], full: bool, again: bool, only_list: bool, ou
     missing = {cell.name: missing[cell.name] for cell in cells if cell.name in missing and _owed(cell, problems)}
     machines = "; ".join(sorted({record["machine"] for record in records.values()}))
     sections = [f"# Benchmarks\n\n{len(records)} cells, measured on: {machines or 'nothing'}.", *speed.sections()]
-    sections += [*quality_sections(quality, results), *ab_tests.sections(), _missing(missing)]
+    sections += [*quality_sections(quality, results), *ab_tests.sections(), *collections.sections(), _missing(missing)]
     out.mkdir(parents=True, exist_ok=True)
     (out / "results.md").write_text("\n\n".join(filter(None, sections)) + "\n", encoding="utf-8")
     (out / "results.json").write_text(json.dumps({"cells": records, "missing": missing}, indent=1))
