@@ -4,12 +4,14 @@ FROM python:3.11.13-slim-bookworm AS base
 ENV PATH=/opt/uvr/bin:$PATH
 
 FROM base AS dependencies
+# `cluster,collections` adds the text encoder's library.
+ARG EXTRAS=cluster
 WORKDIR /src
 COPY pyproject.toml constraints.txt LICENSE ./
 # Without its source, the project installs as an empty package that brings its dependencies.
 RUN python -m venv /opt/uvr \
     && touch README.md \
-    && /opt/uvr/bin/pip install --no-cache-dir --constraint constraints.txt ".[cluster]" \
+    && /opt/uvr/bin/pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]" \
     && /opt/uvr/bin/pip uninstall --yes uvr
 
 FROM dependencies AS wheel
