@@ -31,6 +31,7 @@ STORES = pl.DataFrame(
         "tags": [["pizza"], ["pizza", "kebab"], ["sushi"], [], [], []],
         "opening_hours": [None, "24/7", "Mo 12:00-13:00", None, "Mo 10:00-12:00", None],
         "rating": 4.0,
+        "price_level": [1, 3, 4, 2, 2, 2],
     }
 )
 ORDERS = [  # user, store, days before NOON
@@ -85,6 +86,9 @@ def test_anns_last_session_by_hand(tmp_path):
         "user_trial_ratio": [2 / 3] * 3,
         "km_to_past_stores": [0, 1, 0],
         "recent_tag_affinity": [3 / 4, 3 / 8, 1],
+        "last_tag_affinity": [0, 0, 2 ** (-1 / 96)],
+        "user_stores": [2] * 3,
+        "price_level_gap": [-1, 1, 2],
         # Statistics stop at midnight, before Ann's order from c.
         "store_lifetime_share": [3 / 5, 2 / 5, 0],
         "store_retention": [1 / 7, 1 / 6, 0],
@@ -143,6 +147,7 @@ def test_features_equal_plain_loops_over_the_logs(simulated):
         own = (pl.col("user") == session["user"]) & (pl.col("time") < session["time"])
         age = (session["time"] - pl.col("time")) / DAY
         past = logs.orders.filter(own)
+        clicks, last_order = logs.clicks.filter(own, store=store), past["time"].max() or 0
         area = logs.orders.filter(pl.col("time") < midnight, cell=session["cell"])
         area = area.with_columns(weight=0.5 ** ((midnight - pl.col("time")) / DAY / 60))
         slate = logged.batch.store[logged.batch.session == logged.batch.session[row]]
@@ -150,7 +155,8 @@ def test_features_equal_plain_loops_over_the_logs(simulated):
         expected = {
             "user_orders": len(past),
             "orders_45d": past.filter(store=store).select((0.5 ** (age / 45)).sum()).item(),
-            "clicks_14d": logs.clicks.filter(own, store=store).select((0.5 ** (age / 14)).sum()).item(),
+            "clicks_14d": clicks.select((0.5 ** (age / 14)).sum()).item(),
+            "clicks_since_order": clicks.filter(pl.col("time") > last_order).select((0.5 ** (age / 3)).sum()).item(),
             "area_8_share": area.filter(store=store)["weight"].sum() / (area["weight"].sum() + 2),
             "distance_rank": (distance_km(places[slate], here) < distance_km(places[store], here)).sum(),
         }

@@ -117,6 +117,24 @@ def _clicks(c: Candidates, half_life_days: float) -> tuple[np.ndarray, np.ndarra
     return session, c.batch.clicks.store, np.exp2(-age_days / half_life_days)
 
 
+def _clicks_since_order(c: Candidates) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What the user has looked at and still wants, as far as the logs can tell."""
+    session, store, weight = _clicks(c, 3)
+    last_order = reduce_lists(np.maximum, c.past.purchases.time, c.batch.purchase_offsets, 0)
+    return session, store, weight * (c.batch.clicks.time > last_order[session])
+
+
+def _price_level_gap(c: Candidates) -> np.ndarray:
+    if (level := c.market.catalogue.numbers.get("price_level")) is None:
+        return np.full(len(c), np.nan)
+    return level[c.listing] - c.past.mean(level[c.listing_of(c.past.store)])[c.session]
+
+
+def _last_tags(c: Candidates) -> np.ndarray:
+    last = c.past.orders_ago == 0
+    return c.affinity("tags", c.past.session[last], c.past.store[last], np.exp2(-c.past.age_days[last] / 4))
+
+
 def _recent_tags(c: Candidates) -> np.ndarray:
     recent = c.past.orders_ago < 3
     return c.affinity("tags", c.past.session[recent], c.past.store[recent], 0.5 ** c.past.orders_ago[recent])
@@ -124,6 +142,7 @@ def _recent_tags(c: Candidates) -> np.ndarray:
 
 USER: dict[str, Feature] = {
     "user_orders": _of_user(lambda c: c.past.length),
+    "user_stores": _of_user(lambda c: c.past.total(c.past.is_trial)),
     "user_trial_ratio": _of_user(lambda c: c.past.mean(c.past.is_trial)),
     "user_recent_trial_ratio": _of_user(lambda c: c.past.mean(c.past.is_trial, c.past.freshness)),
     "user_days_since_order": _of_user(
@@ -146,12 +165,17 @@ USER: dict[str, Feature] = {
     "clicks_1d": lambda c: c.total(*_clicks(c, 1)),
     "clicks_14d": lambda c: c.total(*_clicks(c, 14)),
     "clicked_tags": lambda c: c.affinity("tags", *_clicks(c, 7)),
+    "clicks_over_orders": lambda c: np.maximum(c.total(*_clicks(c, 5)) - c.bought(np.exp2(-c.past.age_days / 5)), 0),
+    "clicks_since_order": lambda c: c.total(*_clicks_since_order(c)),
+    "tags_clicked_since_order": lambda c: c.affinity("tags", *_clicks_since_order(c)),
+    "price_level_gap": _price_level_gap,
     "basket_fit": lambda c: c.statistic("mean_basket") / c.past.mean_basket[c.session],
     "distance_over_usual": lambda c: c.km / _usual_km(c)[c.session],
     "co_purchase": lambda c: c.linked("co_purchases", *c.past.stores()),
     "co_purchase_with_trials": lambda c: c.linked("co_purchases", *c.past.trials),
     "follows_last_store": _follows_last_store,
     "tag_affinity": lambda c: c.affinity("tags", *c.past.stores(), worth=c.market.tag_rarity),
+    "last_tag_affinity": _last_tags,
     "recent_tag_affinity": _recent_tags,
     "tag_affinity_at_this_hour": lambda c: c.affinity("tags", *c.past.stores(c.past.same_hour)),
     "block_affinity": lambda c: c.affinity("blocks", *c.past.stores()),

@@ -14,7 +14,10 @@ STORE_PREFIX = "stores."
 SLATE_PREFIX = "slates."
 
 _LOGIT_FEATURES = {"normalised": ["logit_normalised"], "raw": ["logit"], "none": []}
-_NEED_SLATES = ("store_conversion_rate", "store_click_rate", "clicks_1d", "clicks_14d", "clicked_tags")
+_NEED_SLATES = (
+    *("store_conversion_rate", "store_click_rate", "clicks_1d", "clicks_14d", "clicked_tags"),
+    *("clicks_over_orders", "clicks_since_order", "tags_clicked_since_order"),
+)
 
 
 def feature_names(manifest: Manifest, config: Config) -> list[str]:
