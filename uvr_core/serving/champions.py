@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import product
 
 from uvr_core.errors import BundleError, UvrError
 from uvr_core.registry.bundle import Bundle
@@ -79,10 +78,10 @@ class Champions:
     def refresh_models(self) -> None:
         reached = False
         with self._surviving("MLflow"):
-            for country, domain in product(self._wanted(self._registry.countries()), SCOPES):
+            for key, version in self._registry.champions().items():
                 # An alias that has vanished leaves its model in service: an emptied registry must not stop ranking.
-                if (version := self._registry.version(country, domain, "champion")) is not None:
-                    self._follow((country, domain), version)
+                if version is not None and self._wanted([key[0]]):
+                    self._follow(key, version)
             reached = True
         self.up["mlflow"] = reached
         self.started.set()
