@@ -32,8 +32,8 @@ class _Pairs:
     """The (source, store) pair of each order, numbered once so that any day's links are one weighted count."""
 
     def __init__(self, source: np.ndarray, store: np.ndarray) -> None:
-        sources, number = np.unique(source, return_inverse=True)
-        pairs, self._pair = np.unique(number << 32 | store, return_inverse=True)
+        sources, number = _numbered(source)
+        pairs, self._pair = _numbered(number << 32 | store)
         self._source_number, self._store = pairs >> 32, pairs & 0xFFFFFFFF
         self._source = sources[self._source_number]
 
@@ -51,27 +51,36 @@ class Ledger:
     def __init__(self, logs: Logs) -> None:
         self._logs = logs
         self._domain = np.append(logs.store_domains, 0)
-        repeats = pl.int_range(pl.len()).over("user", "store")
-        self._orders = logs.orders.with_columns(
-            repeats=repeats,
-            first_ever=pl.col("user").is_first_distinct(),
-            previous_store=pl.col("store").shift(fill_value=-1).over("user"),
-        ).with_columns(stores_tried=(pl.col("repeats") == 0).cum_sum().over("user"))
-        store, cell = logs.orders["store"].to_numpy(), logs.orders["cell"].to_numpy()
-        self._places = unit_vectors(logs.orders["lat"].to_numpy(), logs.orders["lon"].to_numpy())
+        user, store, cell = (logs.orders[name].to_numpy() for name in ("user", "store", "cell"))
+        repeats, _ = _within_groups(user.astype(np.int64) << 32 | store)
+        earlier_orders, previous = _within_groups(user)
+        # In one chunk, so that a day's columns are views.
+        self._orders = (
+            logs.orders.select("time", "basket_value", "minute_of_week")
+            .with_columns(
+                pl.col("basket_value").fill_null(np.nan),
+                store=store.astype(np.intp),  # which np.bincount would otherwise convert each time
+                repeats=repeats.astype(np.int32),
+                first_ever=earlier_orders == 0,
+            )
+            .rechunk()
+        )
+        trials = np.flatnonzero(repeats == 0)
+        self._counted_trials = trials = trials[_within_groups(user[trials])[0] < MAX_STORES_A_CUSTOMER]
+        self._customer, self._tried = user[trials], store[trials]
+        self._places = np.asfortranarray(unit_vectors(logs.orders["lat"].to_numpy(), logs.orders["lon"].to_numpy()))
         self._areas = {level: _Pairs(parent_cells(cell, level), store) for level in AREA_RESOLUTIONS}
-        self._transitions = _Pairs(self._orders["previous_store"].to_numpy(), store)
+        self._transitions = _Pairs(np.where(earlier_orders > 0, store[previous], -1), store)
 
     def before(self, day: date) -> Statistics:
-        midnight = self._logs.clock.midnight(day)
-        orders = self._orders.head(self._orders["time"].search_sorted(midnight))
-        age = (midnight - orders["time"].to_numpy()) / DAY
+        orders = self._orders.head(self._logs.orders_before(day))
+        age = (self._logs.clock.midnight(day) - orders["time"].to_numpy()) / DAY
         fading = np.exp2(-age / 60)
-        is_trial = orders["repeats"].to_numpy() == 0
+        trials = fading * (orders["repeats"].to_numpy() == 0)
         links = {f"area_{level}": pairs.shares(fading, prior=2) for level, pairs in self._areas.items()}
-        links |= {f"area_trials_{level}": pairs.shares(fading * is_trial, 2) for level, pairs in self._areas.items()}
+        links |= {f"area_trials_{level}": pairs.shares(trials, prior=2) for level, pairs in self._areas.items()}
         links["transitions"] = self._transitions.shares(fading, prior=2)
-        links["co_purchases"] = self._co_purchases(orders)
+        links["co_purchases"] = self._co_purchases(len(orders))
         stores = self._popularity(orders, age) | self._custom(orders, age) | self._funnel(day)
         return Statistics(stores, links)
 
@@ -136,11 +145,11 @@ class Ledger:
             "conversion_rate": (purchases + prior * (fading @ funnel["purchases"].to_numpy())) / (shown + 50),
         }
 
-    def _co_purchases(self, orders: pl.DataFrame) -> Links:
+    def _co_purchases(self, orders: int) -> Links:
         """Cosine similarity of stores by their customers, among whom the choosy count for more."""
-        firsts = orders.filter(pl.col("repeats") == 0, pl.col("stores_tried") <= MAX_STORES_A_CUSTOMER)
-        user, store = firsts["user"].to_numpy(), firsts["store"].to_numpy()
-        weight = np.bincount(user)[user] ** -0.25
+        count = self._counted_trials.searchsorted(orders)
+        user, store = self._customer[:count], self._tried[:count]
+        weight = (np.maximum(np.bincount(user), 1) ** -0.25)[user]
         bought = sparse.csr_array((weight, (user, store)), shape=(len(self._logs.users), len(self._domain)))
         together = (bought.T @ bought).tocsr()
         together.sort_indices()
@@ -148,6 +157,23 @@ class Ledger:
         norm = np.sqrt(together.diagonal() + 2)
         others = source != target
         return _strongest(source[others], target[others], (together.data / norm[source] / norm[target])[others])
+
+
+def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys in order, and each key's place among them. Hashing spares a sort of all of them."""
+    column = pl.Series(keys)
+    distinct = column.unique().sort()
+    return distinct.to_numpy(), column.replace_strict(distinct, np.arange(len(distinct))).to_numpy()
+
+
+def _within_groups(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, how many earlier rows its group has and, if there are any, the last of them."""
+    order = np.argsort(group, kind="stable")
+    position = np.arange(len(order))
+    starts = np.maximum.accumulate(np.where(np.diff(group[order], prepend=-1) != 0, position, 0))
+    earlier, previous = np.empty((2, len(order)), dtype=np.int64)
+    earlier[order], previous[order] = position - starts, np.roll(order, 1)
+    return earlier, previous
 
 
 def _lift(counts: np.ndarray) -> np.ndarray:
