@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from tests.classifier.reference import PaddedReference, padded
 from uvr_core.classifier.corpus import Corpus
@@ -30,7 +31,10 @@ Step = Callable[[Passes], object]
 
 
 def run() -> list[dict[str, Any]]:
-    """A row for each way to train. `speedup` is over the stock encoder with the same dropout."""
+    """A row for each way to train. `speedup` is over the stock encoder with the same dropout.
+
+    `share_of_peak` sets a step's matrix products, padding included, against the rate of one large product.
+    """
     torch.manual_seed(0)
     log, stores = _market(np.random.default_rng(0))
     v3 = ClassifierSettings(**PAPER_RECIPES["paper"])
@@ -44,7 +48,9 @@ def run() -> list[dict[str, Any]]:
         stock_no_dropout: (no_dropout, stock_no_dropout),
         "packed, V3, no dropout": (no_dropout, stock_no_dropout),
     }
-    timers = {name: _timer(log, stores, settings, name == base) for name, (settings, base) in cases.items()}
+    timers, flops = {"peak": _peak_flops}, {}
+    for name, (settings, base) in cases.items():
+        timers[name], flops[name] = _timer(log, stores, settings, name == base)
     # Rounds alternate between the cases, so that a busy moment slows them alike.
     rounds = [{name: timer() for name, timer in timers.items()} for _ in range(ROUNDS)]
     device = default_device()
@@ -57,19 +63,41 @@ def run() -> list[dict[str, Any]]:
             else f"{torch.get_num_threads()} CPU threads",
             "targets_per_second": round(statistics.median(speeds[name] for speeds in rounds)),
             "speedup": round(statistics.median(speeds[name] / speeds[base] for speeds in rounds), 1),
+            "peak_gflops": round(statistics.median(speeds["peak"] for speeds in rounds) / 1e9),
+            "share_of_peak": round(statistics.median(flops[name] * own[name] / own["peak"] for own in rounds), 2),
         }
         for name, (_, base) in cases.items()
     ]
 
 
-def _timer(log: PurchaseLog, stores: StoreTable, settings: ClassifierSettings, stock: bool) -> Callable[[], float]:
-    """A function that trains for a moment and gives the targets a second, batching and optimiser included."""
+def _peak_flops() -> float:
+    """The best of several large products, in the precision that training uses."""
+    device = default_device()
+    size, dtype = (8192, torch.bfloat16) if device.type == "cuda" else (1024, torch.float32)
+    left, right, out = torch.randn(3, size, size, device=device, dtype=dtype)
+    seconds = []
+    for _ in range(8):
+        began = _now()
+        torch.mm(left, right, out=out)
+        seconds.append(_now() - began)
+    return 2 * size**3 / min(seconds)
+
+
+def _timer(
+    log: PurchaseLog, stores: StoreTable, settings: ClassifierSettings, stock: bool
+) -> tuple[Callable[[], float], float]:
+    """A function that trains for a moment and gives the targets a second, batching and optimiser included.
+
+    With it come the operations in matrix products that a target takes, counted on the first batch.
+    """
     corpus = Corpus.before(np.iinfo(np.int64).max, log, stores, settings)
     trainer = Trainer(Transformer(settings, corpus.vocabularies()), corpus, default_device())
     step: Step = _stock_step(trainer) if stock else lambda passes: trainer.step(passes, settings.learning_rate)
     passes = Passes.shared(corpus.targets, settings).shuffled(np.random.default_rng(0))
     batches = passes.batches(settings.batch_size)[:-1]
-    step(passes[batches[0]])
+    with FlopCounterMode(display=False) as counter:
+        step(first := passes[batches[0]])
+    step(first)
 
     def timed() -> float:
         targets, began = 0, _now()
@@ -79,7 +107,7 @@ def _timer(log: PurchaseLog, stores: StoreTable, settings: ClassifierSettings, s
             targets += len(batch.targets)
         return targets / (_now() - began)
 
-    return timed
+    return timed, counter.get_total_flops() / len(first.targets)
 
 
 def _stock_step(trainer: Trainer) -> Step:

@@ -10,10 +10,13 @@ from pathlib import Path
 from benchmarks.cells import Row
 from benchmarks.meter import Meter
 from benchmarks.workloads import Workload
+from tasks import stages
+from tasks.job import Job
 from uvr_core.stages.extract import Extract
 
 STAGES = ("extract", "publish", "train_classifier", "score_slates", "train_rankers", "judge")
 _IMPORTS = [
+    "uvr_core.registry",  # sets MLflow's switches, so it comes first
     "tasks.stages",
     "mlflow.store.tracking.sqlalchemy_store",
     "mlflow.store.model_registry.sqlalchemy_store",
@@ -23,13 +26,12 @@ _IMPORTS = [
 
 def private_environment(home: Path) -> dict[str, str]:
     """This process's variables without any that name a server, so that no benchmark promotes a model for real."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(("UVR_", "MLFLOW_"))}
+    named = ("UVR_", "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(named)}
     return kept | {"UVR_HOME": str(home)}
 
 
 def time_stages(workload: Workload) -> list[Row]:
-    from tasks.job import Job
-
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(_IMPORTS)
     rows = []
@@ -59,9 +61,7 @@ def growth(small: list[Row], large: list[Row]) -> list[Row]:
     ]
 
 
-def _run(stage: str, job: object, environment: dict[str, str]) -> tuple[object, Row]:
-    from tasks import stages
-
+def _run(stage: str, job: Job, environment: dict[str, str]) -> tuple[Job, Row]:
     os.environ.clear()
     os.environ.update(environment)
     meter = Meter()
