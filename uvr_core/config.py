@@ -51,7 +51,7 @@ class Config(Settings):
     # Classifier checkpoints across the ranker's training days. 0 is the paper's single, in-sample classifier.
     walk_forward_slices: NonNegativeInt = 4
     # The classifier trains from scratch once in so many days, and is continued on the others.
-    full_training_days: int = Field(default=1, ge=1, le=28)
+    full_training_days: int = Field(default=7, ge=1, le=28)
 
     data: DataSettings = DataSettings()
     windows: WindowSettings = WindowSettings()
