@@ -17,6 +17,7 @@ class RankerSettings(Settings):
     known_click_label: float = Field(default=0.0, ge=0, lt=1)
 
     training_rows: Literal["sampled", "impressed"] = "sampled"
+    position_correction: float = Field(default=0.0, ge=0, le=1)
     negatives: PositiveInt = 24
     max_pairs: PositiveInt | None = None
     max_train_sessions: PositiveInt = 100_000

@@ -91,4 +91,4 @@ def _rows(
     in_training = logged.market.day < extract.windows.validation_start
     yield "train" if in_training else "refit", training_rows(logged, logits, features, extract.config.ranker, rng)
     if not in_training:
-        yield "validation", validation_rows(logged, logits, features)
+        yield "validation", validation_rows(logged, logits, features, extract.config.ranker)
