@@ -19,7 +19,10 @@ from uvr_core.simulator.truth import replay
 
 CONTROL = "production"
 # The control against itself is the A/A test.
-TREATMENTS = (CONTROL, "benchmark-b", "decayed-reorders", "paper", "default", "no-logit", "oracle", "oracle-as-shown")
+TREATMENTS = (
+    *(CONTROL, "benchmark-b", "decayed-reorders", "paper"),
+    *("default", "no-logit", "trial-weight-3.5", "position-corrected", "oracle", "oracle-as-shown"),
+)
 METRICS = {"trials": "Merchant Trial Rate", "conversions": "conversion"}
 SPLITS = 1000
 _Z = 1.96

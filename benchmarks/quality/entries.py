@@ -20,6 +20,7 @@ class Entry:
     logits: np.ndarray | None = None  # of UVR's classifier alone
     domains: tuple[Domain, ...] = DOMAINS  # those that it ranks
     settings: dict[str, object] = field(default_factory=dict)  # that were chosen on the tuning window
+    stage_seconds: dict[str, float] = field(default_factory=dict)  # the parts of `cpu_seconds`
 
 
 def popularity(window: Window) -> Entry:

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,18 +20,21 @@ from uvr_core.scorer import Scorer
 from uvr_core.sequences.batch import SessionBatch
 from uvr_core.sequences.ragged import offsets_of
 from uvr_core.stages import classifier, extract, rankers, slates
+from uvr_core.stages.lineage import checkpoint_keys
 from uvr_core.terms import DOMAINS, Domain
 
 
+# By a classifier's last key, its folder and the CPU seconds that it took. Rows that differ in the ranker share one.
+_CLASSIFIERS: dict[str, tuple[tempfile.TemporaryDirectory[str], float]] = {}
+
+
 def retrained(settings: dict[str, Any], window: Window, seed: int) -> Entry:
-    began = time.process_time()
-    scorers = _train(settings, window, seed)
-    return _entry(scorers, window, time.process_time() - began)
+    return _entry(*_train(settings, window, seed), window)
 
 
 def siloed(window: Window, seed: int) -> Entry:
     """The default with a classifier for each domain. The ranker keeps its days and its cross-domain features."""
-    data_set, began = window.data_set, time.process_time()
+    data_set, cpu_seconds = window.data_set, 0.0
     with tempfile.TemporaryDirectory(prefix="uvr-bench-") as scratch:
         logs = extract.extract(data_set.data, data_set.country, window.start, window.config, Path(scratch)).logs
         planned = plan_windows(logs, window.config)
@@ -43,26 +47,36 @@ def siloed(window: Window, seed: int) -> Entry:
     }
     scorers: dict[Domain, Scorer] = {}
     for domain in planned.domains:
-        scorers |= _train({"domains": [domain], "windows": days}, window, seed)
+        own, seconds = _train({"domains": [domain], "windows": days}, window, seed)
+        scorers, cpu_seconds = scorers | own, cpu_seconds + sum(seconds.values())
         _require_silo(scorers[domain], window)
-    return _entry(scorers, window, time.process_time() - began)
+    return _entry(scorers, {"all": cpu_seconds}, window)
 
 
-def _train(settings: dict[str, Any], window: Window, seed: int) -> dict[Domain, Scorer]:
-    data_set = window.data_set
+def _train(settings: dict[str, Any], window: Window, seed: int) -> tuple[dict[Domain, Scorer], dict[str, float]]:
+    """The scorers, and each stage's CPU seconds."""
+    data_set, config = window.data_set, window.data_set.config(settings | {"seed": seed})
     with tempfile.TemporaryDirectory(prefix="uvr-bench-") as scratch:
-        logs, checkpoints, rows, bundles = (Path(tempfile.mkdtemp(dir=scratch)) for _ in range(4))
-        config = data_set.config(settings | {"seed": seed})
-        extracted = extract.extract(data_set.data, data_set.country, window.start, config, logs)
-        classifier.train(extracted, checkpoints)
-        slates.score_slates(extracted, checkpoints, rows)
-        rankers.train_rankers(extracted, checkpoints, rows, bundles)
-        return {
-            domain: Scorer(Bundle.open(rankers.bundle_folder(bundles, domain))) for domain in extracted.windows.domains
-        }
+        logs, rows, bundles = (Path(tempfile.mkdtemp(dir=scratch)) for _ in range(3))
+        seconds = {"extract": _timed(extract.extract, data_set.data, data_set.country, window.start, config, logs)}
+        extracted = extract.Extract(logs)
+        if (key := checkpoint_keys(extracted)[-1]) not in _CLASSIFIERS:
+            folder = tempfile.TemporaryDirectory(prefix="uvr-bench-")
+            _CLASSIFIERS[key] = folder, _timed(classifier.train, extracted, Path(folder.name))
+        checkpoints, seconds["classifier"] = Path(_CLASSIFIERS[key][0].name), _CLASSIFIERS[key][1]
+        seconds["slates"] = _timed(slates.score_slates, extracted, checkpoints, rows)
+        seconds["rankers"] = _timed(rankers.train_rankers, extracted, checkpoints, rows, bundles)
+        folders = {domain: rankers.bundle_folder(bundles, domain) for domain in extracted.windows.domains}
+        return {domain: Scorer(Bundle.open(folder)) for domain, folder in folders.items()}, seconds
 
 
-def _entry(scorers: dict[Domain, Scorer], window: Window, cpu_seconds: float) -> Entry:
+def _timed(stage: Callable[..., object], *arguments: object) -> float:
+    began = time.process_time()
+    stage(*arguments)
+    return time.process_time() - began
+
+
+def _entry(scorers: dict[Domain, Scorer], stage_seconds: dict[str, float], window: Window) -> Entry:
     def both(logged: LoggedBatch) -> np.ndarray:
         scorer = scorers.get(DOMAINS[logged.batch.domain[0]])
         if not scorer:
@@ -71,7 +85,7 @@ def _entry(scorers: dict[Domain, Scorer], window: Window, cpu_seconds: float) ->
         return np.column_stack([scored.ranker, scored.logits])
 
     scores, logits = window.each(both).T
-    return Entry(scores, cpu_seconds, logits, tuple(scorers))
+    return Entry(scores, sum(stage_seconds.values()), logits, tuple(scorers), stage_seconds=stage_seconds)
 
 
 def _require_silo(scorer: Scorer, window: Window) -> None:

@@ -75,6 +75,9 @@ class Quality:
             **{recipe: uvr({"recipe": recipe}, paper_seeds) for recipe in ("paper-v1", "paper-v2", "paper")},
             "default": uvr({}, short=True),
             "no-logit": uvr({"ranker": {"logit": "none"}}),
+            # The weight that spends the default's lead on reorders, on the tuning window of the simulator's seed 0.
+            "trial-weight-3.5": uvr({"ranker": {"trial_weight": 3.5}}, 1),
+            "position-corrected": uvr({"ranker": {"position_correction": 0.5}}, 1),
             "siloed": Contender(recipes.siloed, SEEDS),
             **{
                 f"history-{n}": uvr({"classifier": {"history": n, "history_stride": max(n // 2, 1)}}, 1)
@@ -83,7 +86,7 @@ class Quality:
             "oracle": fixed(entries.oracle),
             "oracle-as-shown": fixed(partial(entries.oracle, as_shown=True)),
         }
-        absent = [] if data_set.simulated else ["production", "oracle", "oracle-as-shown"]
+        absent = [] if data_set.simulated else ["production", "position-corrected", "oracle", "oracle-as-shown"]
         absent += ["siloed"] if data_set.name == "OMN" else []  # it has one domain
         return {row: contender for row, contender in contenders.items() if row not in absent}
 
@@ -144,4 +147,6 @@ def _judge(contender: Contender, data_set: DataSet, back: int, seed: int, folder
 
 def _row(entry: Entry, ranks: pl.DataFrame) -> Row:
     mrr = {segment: estimate.model_dump() for segment, estimate in estimates(ranks, "ranker").items()}
-    return {"mrr": mrr, "cpu_seconds": entry.cpu_seconds, "domains": entry.domains, "settings": entry.settings}
+    return {"mrr": mrr} | {
+        name: getattr(entry, name) for name in ("cpu_seconds", "stage_seconds", "domains", "settings")
+    }
