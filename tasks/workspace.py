@@ -62,7 +62,7 @@ class Workspace:
             Path(self._path(name)).mkdir(parents=True)
             yield Path(self._path(name))
             return
-        with tempfile.TemporaryDirectory(prefix=f"uvr-{name}-") as out:
+        with tempfile.TemporaryDirectory(prefix="uvr-out-") as out:
             yield Path(out)
             self._access.put_data(out, self._path(name), is_multipart=True)
 
