@@ -23,7 +23,6 @@ from uvr_core.stages import classifier, extract, rankers, slates
 from uvr_core.stages.lineage import checkpoint_keys
 from uvr_core.terms import DOMAINS, Domain
 
-
 # By a classifier's last key, its folder and the CPU seconds that it took. Rows that differ in the ranker share one.
 _CLASSIFIERS: dict[str, tuple[tempfile.TemporaryDirectory[str], float]] = {}
 
