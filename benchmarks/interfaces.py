@@ -14,6 +14,7 @@ from benchmarks.cells import ROOT, Row
 from benchmarks.stages import private_environment
 from benchmarks.workloads import Workload
 from tests.processes import free_port, running, wait_until
+from uvr_cli.main import GC_THRESHOLD
 
 BIN = Path(sys.executable).parent
 _OPEN_GATE = {"min_trial_sessions": 1, "max_champion_loss": None, "max_anchor_loss": None}
@@ -25,8 +26,9 @@ from uvr_core.serving.ranker import LiveRanker
 LiveRanker.champion(sys.argv[1], "restaurant").rank(user_id="u1", lat=60.17, lon=24.94, limit=10)
 """
 # The same work as `uvr retrain`, with neither Flyte nor MLflow.
-_BARE_RETRAIN = """
-import sys, tempfile
+_BARE_RETRAIN = f"""
+import gc, sys, tempfile
+gc.set_threshold({GC_THRESHOLD})
 from datetime import date
 from pathlib import Path
 from uvr_core.config import load_config
@@ -38,7 +40,7 @@ publish.publish(run)
 classifier.train(run, checkpoints)
 slates.score_slates(run, checkpoints, rows)
 rankers.train_rankers(run, checkpoints, rows, bundles)
-evaluate.evaluate(run, bundles, {})
+evaluate.evaluate(run, bundles, dict())
 """
 
 

@@ -1,5 +1,7 @@
 """The `uvr` command. Commands import their work when they run, so that `--help` answers at once."""
 
+import gc
+
 import click
 
 from uvr_cli.check import check
@@ -13,6 +15,9 @@ from uvr_cli.simulate import simulate
 from uvr_cli.status import status
 from uvr_cli.sweep import sweep
 from uvr_core.errors import UvrError
+
+# At Python's 700, collecting garbage while torch, MLflow and Flyte are imported takes two seconds.
+GC_THRESHOLD = 100_000
 
 
 class Commands(click.Group):
@@ -29,6 +34,8 @@ class Commands(click.Group):
 @click.version_option(package_name="uvr")
 def main() -> None:
     """Train, gate and serve a store ranker for each country of a delivery marketplace."""
+    if click.get_current_context().invoked_subcommand != "serve":  # where short pauses matter more
+        gc.set_threshold(GC_THRESHOLD)
 
 
 main.add_command(simulate)
