@@ -38,7 +38,7 @@ class Aboutness:
         # Store vectors read the tags too, so only a store's own words can tell which of them is the main one.
         words = lexicon.of_words(catalogue.frame)
         _, word_gap = _fit(members, words, _meanings(members, brand, words, self.tag_vectors))
-        described = words.any(axis=1)[members.store]
+        described = np.count_nonzero(words, axis=1)[members.store] > 0
         if _lists_main_tags_first(members, word_gap, described):
             self.is_main = members.position == 0
             is_lesser = ~self.is_main

@@ -39,8 +39,8 @@ class Examples:
         mentioned, numbers = np.unique(np.concatenate([bag.store for bag in bags.values()]), return_inverse=True)
         renumbered = np.split(numbers, np.cumsum([len(bag.store) for bag in bags.values()])[:-1])
         bags = {name: bags[name]._replace(store=store) for name, store in zip(_BAGS, renumbered, strict=True)}
-        columns = {name: getattr(whole, name)[rows] for name in _BY_CANDIDATE}
-        requests = Requests(whole.tag[sessions], whole.session[sessions], **bags, **columns)
+        columns: dict[str, Any] = {name: getattr(whole, name)[rows] for name in _BY_CANDIDATE}
+        requests = Requests(whole.tag[sessions], whole.session[sessions], **(columns | bags))
         return Examples(Stores(*(column[mentioned] for column in self.stores)), requests, self.labels[rows])
 
     @classmethod
