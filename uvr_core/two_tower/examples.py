@@ -40,7 +40,8 @@ class Examples:
         renumbered = np.split(numbers, np.cumsum([len(bag.store) for bag in bags.values()])[:-1])
         bags = {name: bags[name]._replace(store=store) for name, store in zip(_BAGS, renumbered, strict=True)}
         columns: dict[str, Any] = {name: getattr(whole, name)[rows] for name in _BY_CANDIDATE}
-        requests = Requests(whole.tag[sessions], whole.session[sessions], **(columns | bags))
+        columns.update(bags)
+        requests = Requests(whole.tag[sessions], whole.session[sessions], **columns)
         return Examples(Stores(*(column[mentioned] for column in self.stores)), requests, self.labels[rows])
 
     @classmethod
