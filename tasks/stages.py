@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from flytekit import current_context, task
 from flytekit.exceptions.base import FlyteException
 
+from tasks import deployment
 from tasks.job import Job, stage
 from tasks.pods import on_cpu, on_gpu, require_given_gpu
 from tasks.workspace import Workspace
@@ -151,6 +152,9 @@ def _parent(job: Job, extract: "Extract") -> AbstractContextManager[Path | None]
     from uvr_core.stages.lineage import LINEAGE, checkpoint_keys, shared_checkpoints
 
     if not extract.config.warm_starts:
+        return nullcontext()
+    if in_pod() and not deployment.WORK:
+        logging.getLogger(__name__).warning("%s trains in full: without UVR_WORK, no run sees another's", job.country)
         return nullcontext()
     keys = checkpoint_keys(extract)
     lineages = {folder: Workspace(folder).read_text(f"classifier/{LINEAGE}") for folder in job.files.recent()}

@@ -1,6 +1,7 @@
 """Freezes a bundle and an online store, with their answers, for every later release to reproduce.
 
 python -m tests.serving.freeze tests/serving/frozen/<release>
+python -m tests.serving.freeze tests/serving/frozen/<release>-collections
 """
 
 import json
@@ -13,15 +14,18 @@ from shutil import copytree
 
 from tests.serving.harness import extracted, trained
 from uvr_core.features.market import Markets
+from uvr_core.registry.bundle import Bundle
 from uvr_core.serving.messages import EventsRequest
 from uvr_core.serving.ranker import LiveRanker
 from uvr_core.serving.snapshot import Head, Snapshot, histories_of, user_key
 from uvr_core.serving.sqlite_backend import SqliteBackend
 from uvr_core.serving.store import OnlineStore, now
 from uvr_core.simulator.simulate import simulate
+from uvr_core.stages.collections import train_collections
+from uvr_core.stages.rankers import bundle_folder
 
 
-def freeze(source, bundle, out):
+def freeze(source, bundle, out, **asked):
     """Three simulated users: one as logged, one with live events, and one who was deleted."""
     logs, manifest = source.logs, source.logs.manifest
     orders = logs.orders.unique("user", keep="last", maintain_order=True).tail(3).to_dicts()
@@ -41,7 +45,7 @@ def freeze(source, bundle, out):
         )
         store.add(head.country, events.by_user(head.timezone))
         store.delete_user(head.country, users[2]["user_id"])
-        requests = [user | {"time": f"{head.as_of}T18:00:00"} for user in users]
+        requests = [user | {"time": f"{head.as_of}T18:00:00"} | asked for user in users]
         ranker = LiveRanker(bundle, store=store)
         answers = [{"request": request, "stores": ranker.rank(**request)["stores"]} for request in requests]
         (out / "answers.json").write_text(json.dumps(answers, indent=1))
@@ -52,5 +56,11 @@ def freeze(source, bundle, out):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as work:
         simulate(work, "FIN", "tiny")
+        out, folder = Path(sys.argv[1]), Path(work, "trained")
         source = extracted(work, Path(work, "extract"))
-        freeze(source, trained(source, Path(work, "trained"))["restaurant"], Path(sys.argv[1]))
+        if out.name.endswith("collections"):
+            train_collections(source, folder)
+            tag = source.logs.stores["tags"].explode().mode().min()
+            freeze(source, Bundle.open(bundle_folder(folder, "collections")), out, domain="restaurant", tag=tag)
+        else:
+            freeze(source, trained(source, folder)["restaurant"], out)
