@@ -46,9 +46,12 @@ def run(
         timeout_keep_alive=75,  # longer than load balancers keep an idle connection
         timeout_graceful_shutdown=20,
     )
-    gc.freeze()  # a full collection over all that torch and MLflow define would stall a request
     with champions.following(poll_s):
         champions.started.wait(START_WAIT_S)
+        # A full collection over all that torch, MLflow and Numba define stalls requests for 70 ms. Loading the first
+        # champion imports much of it.
+        gc.collect()
+        gc.freeze()
         print(greeting(champions, local_url(listener), has_token=token is not None), flush=True)
         uvicorn.Server(config).run([listener])
 
