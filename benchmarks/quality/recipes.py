@@ -12,6 +12,8 @@ import numpy as np
 from benchmarks.cells import Skip
 from benchmarks.quality.entries import Entry
 from benchmarks.quality.window import Window
+from uvr_core.classifier.checkpoint import checkpoint_folder
+from uvr_core.classifier.scoring import Classifier
 from uvr_core.data.logs import Logs
 from uvr_core.data.windows import plan_windows
 from uvr_core.features.replay import LoggedBatch
@@ -50,6 +52,19 @@ def siloed(window: Window, seed: int) -> Entry:
         scorers, cpu_seconds = scorers | own, cpu_seconds + sum(seconds.values())
         _require_silo(scorers[domain], window)
     return _entry(scorers, {"all": cpu_seconds}, window)
+
+
+def classifier_alone(epochs: int, window: Window, seed: int) -> Entry:
+    """The default's classifier, trained once for a few epochs, to time how soon it is as good as a peer."""
+    narrowest = {"train_trials": 0, "holdout_trials": 0}
+    settings = {"walk_forward_slices": 0, "windows": narrowest, "classifier": {"epochs": epochs}, "seed": seed}
+    data_set = window.data_set
+    with tempfile.TemporaryDirectory(prefix="uvr-bench-") as scratch:
+        logs, checkpoints = (Path(tempfile.mkdtemp(dir=scratch)) for _ in range(2))
+        extracted = extract.extract(data_set.data, data_set.country, window.start, data_set.config(settings), logs)
+        seconds = _timed(classifier.train, extracted, checkpoints)
+        model = Classifier.load(checkpoint_folder(checkpoints, 0))
+    return Entry(window.each(lambda logged: model.bind(logged.market.catalogue.table).logits(logged.batch)), seconds)
 
 
 def _train(settings: dict[str, Any], window: Window, seed: int) -> tuple[dict[Domain, Scorer], dict[str, float]]:

@@ -24,6 +24,7 @@ from uvr_core.terms import DOMAINS
 
 SEEDS = 3
 HISTORIES = (1, 2, 4, 8, 16, 32, 64)
+EPOCHS = (1, 2, 4, 8)
 _SHORT_SETS = ("OMN", "USA", "demo")
 _FULL_SETS = ("OMN", "USA", "medium")
 
@@ -83,6 +84,7 @@ class Quality:
                 f"history-{n}": uvr({"classifier": {"history": n, "history_stride": max(n // 2, 1)}}, 1)
                 for n in HISTORIES
             },
+            **{f"classifier-{n}": Contender(partial(recipes.classifier_alone, n)) for n in EPOCHS},
             "oracle": fixed(entries.oracle),
             "oracle-as-shown": fixed(partial(entries.oracle, as_shown=True)),
         }

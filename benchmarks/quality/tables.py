@@ -26,6 +26,7 @@ class Standing:
     ranks: pl.DataFrame
     overall: list[float]  # MRR by seed
     cpu_seconds: float | None
+    stage_seconds: dict[str, float]  # of the first seed
 
     @classmethod
     def of(cls, cells: list[Cell], results: Results) -> Self | None:
@@ -36,7 +37,8 @@ class Standing:
         mean = sum((ranks.drop(_SESSION) for ranks in others), first.drop(_SESSION)) / len(done)
         seconds = [row["cpu_seconds"] for row in done.values() if row["cpu_seconds"]]
         overall = [row["mrr"]["all"]["mrr"] for row in done.values()]
-        return cls(first.select(_SESSION).hstack(mean), overall, statistics.mean(seconds) if seconds else None)
+        stages = next(iter(done.values())).get("stage_seconds", {})
+        return cls(first.select(_SESSION).hstack(mean), overall, statistics.mean(seconds) if seconds else None, stages)
 
 
 def quality_sections(quality: Quality, results: Results) -> list[str]:
@@ -54,6 +56,8 @@ def quality_sections(quality: Quality, results: Results) -> list[str]:
 
 
 def _sections(title: str, standings: dict[str, Standing]) -> list[str]:
+    costs = [table(f"Time to SASRec's MRR on {title}", race(standings)), _stages(title, standings)]
+    standings = {row: standing for row, standing in standings.items() if not row.startswith("classifier-")}
     histories = {row: standings.pop(row) for row in list(standings) if row.startswith("history-")}
     present = sorted({domain for standing in standings.values() for domain in standing.ranks["domain"].unique()})
     scopes = {title: present} | {f"{title}: {DOMAINS[domain]}": [domain] for domain in present if len(present) > 1}
@@ -76,7 +80,30 @@ def _sections(title: str, standings: dict[str, Standing]) -> list[str]:
         for scorer in ("classifier", "ranker")
         for row, standing in histories.items()
     ]
-    return [*sections, table(f"MRR by the classifier's history length on {title}", by_history)]
+    return [*sections, table(f"MRR by the classifier's history length on {title}", by_history), *costs]
+
+
+def race(standings: dict[str, Standing]) -> list[Row]:
+    """The classifier alone after more and more epochs, until its overall MRR is that of the tuned SASRec."""
+    if not (peer := standings.get("rectools-sasrec")):
+        return []
+    rows: list[Row] = []
+    for row in ("rectools-sasrec", *(row for row in standings if row.startswith("classifier-"))):
+        mrr, seconds = statistics.mean(standings[row].overall), standings[row].cpu_seconds or 0
+        share = f"{seconds / (peer.cpu_seconds or 1):.1%}"
+        rows.append({"ranker": row, "all": f"{mrr:.3f}", "CPU s": f"{seconds:.1f}", "of SASRec's time": share})
+        if standings[row] is not peer and mrr >= statistics.mean(peer.overall):
+            break
+    return rows
+
+
+def _stages(title: str, standings: dict[str, Standing]) -> str:
+    rows: list[Row] = [
+        {"recipe": row} | {stage: f"{seconds:,.1f}" for stage, seconds in standing.stage_seconds.items()}
+        for row, standing in standings.items()
+        if row == "default" or row.startswith("paper")
+    ]
+    return table(f"CPU seconds by stage on {title}", rows)
 
 
 def _estimates(ranks: pl.DataFrame, scorer: str) -> dict[str, Estimate]:

@@ -8,7 +8,7 @@ from benchmarks.ab_test import experiment, lift, user_outcomes
 from benchmarks.cells import ROOT, Cell, Results
 from benchmarks.quality import entries, recipes
 from benchmarks.quality.data_sets import data_sets
-from benchmarks.quality.tables import Standing
+from benchmarks.quality.tables import Standing, race
 from benchmarks.quality.window import Window
 from tests.simulator.simulated import Simulated, mrr
 from uvr_core.evaluation.metrics import estimates
@@ -83,6 +83,21 @@ def test_seeds_are_averaged_by_session(tmp_path):
         [0.75, 0.5],
         15,
     )
+
+
+def test_the_race_ends_where_the_peers_mean_is_first_reached():
+    runs = {
+        "classifier-1": ([0.3], 1),
+        "classifier-2": ([0.45], 2),
+        "classifier-4": ([0.6], 4),
+        "rectools-sasrec": ([0.3, 0.5], 40),
+    }
+    rows = race({row: Standing(None, overall, seconds, {}) for row, (overall, seconds) in runs.items()})
+    assert [(row["ranker"], row["of SASRec's time"]) for row in rows] == [
+        ("rectools-sasrec", "100.0%"),
+        ("classifier-1", "2.5%"),
+        ("classifier-2", "5.0%"),
+    ]
 
 
 def test_a_lift_by_hand():
