@@ -79,6 +79,7 @@ class Quality:
             # The weight that spends the default's lead on reorders, on the tuning window of the simulator's seed 0.
             "trial-weight-3.5": uvr({"ranker": {"trial_weight": 3.5}}, 1),
             "position-corrected": uvr({"ranker": {"position_correction": 0.5}}, 1),
+            "impressed-rows": uvr({"ranker": {"training_rows": "impressed"}}, 1),
             "siloed": Contender(recipes.siloed, SEEDS),
             **{
                 f"history-{n}": uvr({"classifier": {"history": n, "history_stride": max(n // 2, 1)}}, 1)
@@ -88,7 +89,8 @@ class Quality:
             "oracle": fixed(entries.oracle),
             "oracle-as-shown": fixed(partial(entries.oracle, as_shown=True)),
         }
-        absent = [] if data_set.simulated else ["production", "position-corrected", "oracle", "oracle-as-shown"]
+        with_slates = ["production", "position-corrected", "impressed-rows", "oracle", "oracle-as-shown"]
+        absent = [] if data_set.simulated else with_slates
         absent += ["siloed"] if data_set.name == "OMN" else []  # it has one domain
         return {row: contender for row, contender in contenders.items() if row not in absent}
 
