@@ -41,7 +41,9 @@ class Speed:
             self.cells += [Cell(f"speed/{name}", key, partial(_run, name), "short") for name in names]
 
         known = workloads(real, results.root / "simulations")
-        harness = (f"benchmarks/{name}.py" for name in ("stages", "interfaces", "warm_start", "meter"))
+        harness = (
+            f"benchmarks/{name}.py" for name in ("stages", "interfaces", "warm_start", "meter", "quality/recipes")
+        )
         code = digest(product, code_key("tasks/*.py", "workflows/*.py", *harness))
 
         def add(name: str, measure: Callable[[Workload], list[Row]], data: str, suite: Suite) -> None:

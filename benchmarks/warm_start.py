@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.cells import Row
-from uvr_core.classifier.checkpoint import checkpoint_folder
-from uvr_core.classifier.scoring import Classifier
+from benchmarks.quality.recipes import last_logits
 from uvr_core.config import resolve_config
 from uvr_core.data.sessions import between, purchase_sessions
 from uvr_core.evaluation.judge import ranks_of
@@ -50,8 +49,7 @@ class _Arm:
         return self._extract
 
     def classifier(self) -> Score:
-        model = Classifier.load(checkpoint_folder(self._checkpoints, len(self._extract.classifier_cutoffs) - 1))
-        return lambda logged: model.bind(logged.market.catalogue.table).logits(logged.batch)
+        return last_logits(self._extract, self._checkpoints)
 
     def ranker(self) -> Score:
         rows, bundles = self._new_folder(), self._new_folder()

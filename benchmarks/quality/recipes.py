@@ -63,8 +63,13 @@ def classifier_alone(epochs: int, window: Window, seed: int) -> Entry:
         logs, checkpoints = (Path(tempfile.mkdtemp(dir=scratch)) for _ in range(2))
         extracted = extract.extract(data_set.data, data_set.country, window.start, data_set.config(settings), logs)
         seconds = _timed(classifier.train, extracted, checkpoints)
-        model = Classifier.load(checkpoint_folder(checkpoints, 0))
-    return Entry(window.each(lambda logged: model.bind(logged.market.catalogue.table).logits(logged.batch)), seconds)
+        return Entry(window.each(last_logits(extracted, checkpoints)), seconds)
+
+
+def last_logits(extracted: extract.Extract, checkpoints: Path) -> Callable[[LoggedBatch], np.ndarray]:
+    """Scores by a run's last checkpoint alone."""
+    model = Classifier.load(checkpoint_folder(checkpoints, len(extracted.classifier_cutoffs) - 1))
+    return lambda logged: model.bind(logged.market.catalogue.table).logits(logged.batch)
 
 
 def _train(settings: dict[str, Any], window: Window, seed: int) -> tuple[dict[Domain, Scorer], dict[str, float]]:

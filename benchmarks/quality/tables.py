@@ -37,7 +37,7 @@ class Standing:
         mean = sum((ranks.drop(_SESSION) for ranks in others), first.drop(_SESSION)) / len(done)
         seconds = [row["cpu_seconds"] for row in done.values() if row["cpu_seconds"]]
         overall = [row["mrr"]["all"]["mrr"] for row in done.values()]
-        stages = next(iter(done.values())).get("stage_seconds", {})
+        stages = next(iter(done.values()))["stage_seconds"]
         return cls(first.select(_SESSION).hstack(mean), overall, statistics.mean(seconds) if seconds else None, stages)
 
 

@@ -71,7 +71,7 @@ def test_seeds_are_averaged_by_session(tmp_path):
         def run(folder):
             columns = {"user": [0, 1], "type": 1, "domain": 0, "new_store": False, "ranker": reciprocal}
             pl.DataFrame(columns).write_parquet(folder / "ranks.parquet")
-            return [{"cpu_seconds": 10 * seed, "mrr": {"all": {"mrr": np.mean(reciprocal)}}}]
+            return [{"cpu_seconds": 10 * seed, "stage_seconds": {}, "mrr": {"all": {"mrr": np.mean(reciprocal)}}}]
 
         return Cell(str(seed), "", run)
 
